@@ -35,6 +35,7 @@ subdir('core')
 subdir('registry')
 subdir('primitives')
 subdir('ops')
+subdir('layers')
 subdir('graph')
 
 libtenon = shared_library(

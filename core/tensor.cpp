@@ -5,7 +5,14 @@
 #include <algorithm>
 #include <cstring>
 
+struct tenon_tensor::Annotations {
+  std::array<std::shared_ptr<void>, tenon::kDispatchKeyCount> by_key;
+};
+
 void tenon_tensor::destroy(tenon_tensor* tensor) noexcept {
+  if (tensor->annotations != nullptr) [[unlikely]] {
+    delete tensor->annotations;
+  }
   tensor->~tenon_tensor();
   tenon::pool::release(tensor, sizeof(tenon_tensor));
 }
@@ -86,6 +93,23 @@ uintptr_t byte_extent(const Tensor& tensor) {
 }
 
 }  // namespace
+
+constinit std::atomic<bool> tensors_carry_keys{false};
+
+void Tensor::set_key(DispatchKey key, bool on) const {
+  if (on && !tensors_carry_keys.load(std::memory_order_relaxed)) tensors_carry_keys.store(true);
+  body_->keys = on ? keys() | key_bit(key) : keys() & ~key_bit(key);
+}
+
+void* Tensor::annotation(DispatchKey key) const {
+  const tenon_tensor::Annotations* annotations = body_->annotations;
+  return annotations != nullptr ? annotations->by_key[static_cast<size_t>(key)].get() : nullptr;
+}
+
+void Tensor::annotate(DispatchKey key, std::shared_ptr<void> data) const {
+  if (body_->annotations == nullptr) body_->annotations = new tenon_tensor::Annotations;
+  body_->annotations->by_key[static_cast<size_t>(key)] = std::move(data);
+}
 
 Tensor Tensor::allocate(Ints sizes, DType dtype, Device device) {
   Body body = new_body(dtype, device);
@@ -198,6 +222,9 @@ Tensor Tensor::view_with(Ints sizes, Ints strides, int64_t offset) const {
 Tensor Tensor::view_with(Ints sizes, Ints strides, int64_t offset, DType dtype) const {
   Tensor view = on_storage(storage(), dtype, sizes, strides, offset);
   view.body_->base = root_of(body_);
+  if (keys() != 0) [[unlikely]] {
+    inherit_keys(*this, view);
+  }
   return view;
 }
 
@@ -208,7 +235,11 @@ Tensor Tensor::view_contiguous(Ints sizes) const {
   body->offset = storage_offset();
   body->storage = storage();
   body->base = root_of(body_);
-  return Tensor(std::move(body));
+  Tensor view(std::move(body));
+  if (keys() != 0) [[unlikely]] {
+    inherit_keys(*this, view);
+  }
+  return view;
 }
 
 void Tensor::become(const Tensor& other) const {

@@ -13,6 +13,8 @@ Tensor separate_copy(const Tensor& tensor) {
   return copy;
 }
 
+}  // namespace
+
 void set_whole(Operand& operand, const Tensor& tensor) {
   operand.storage = tensor.storage().get();
   operand.dtype = tensor.dtype();
@@ -28,8 +30,6 @@ void require_same_device(Device device, const Tensor& tensor) {
   }
 }
 
-}  // namespace
-
 Launch& Launch::add(Slot::Kind kind, const Tensor& tensor, Axes indexed) {
   const bool is_output = kind >= Slot::Output;
   if (!tensor.defined()) {
@@ -44,6 +44,7 @@ Launch& Launch::add(Slot::Kind kind, const Tensor& tensor, Axes indexed) {
     parameters_.resize(parameters_.size() + 2 * static_cast<size_t>(count));
   }
   signature_.emplace_back(kind, tensor.dtype(), count);
+  keys_ |= tensor.keys();
   if (!borrowing_) owned_.emplace_back(tensor);
   if (is_output) {
     outputs_.emplace_back(tensor, kind, first, indexed);
@@ -281,6 +282,9 @@ bool Launch::run_flat(const Kernel& kernel) {
 
 void Launch::run(int primitive, const char* tag, Formula formula) {
   if (outputs_.empty()) return;
+  if (keys_ != 0) [[unlikely]] {
+    settle_keys();
+  }
   const Kernel& kernel = Kernel::traced(primitive, tag, formula, signature_);
   if (primitive != TENON_SCATTER && this_thread.recorder == nullptr && run_flat(kernel)) return;
   Task task;
@@ -297,6 +301,14 @@ void Launch::run(int primitive, const char* tag, Formula formula) {
 
 bool Launch::product(int primitive, const Tensor& a, const Tensor& b,
                      const ConvolutionGeometry& geometry, const char* tag, Formula epilogue) {
+  if ((keys_ | a.keys() | b.keys()) != 0) [[unlikely]] {
+    settle_keys();
+    const Tensor plain_a = plain_input(a);
+    const Tensor plain_b = plain_input(b);
+    if (!plain_a.is_same(a) || !plain_b.is_same(b)) {
+      return product(primitive, plain_a, plain_b, geometry, tag, epilogue);
+    }
+  }
   const Device device = settle_device();
   const Tensor& result = outputs_[0].tensor();
   require_same_device(device, a);
@@ -358,7 +370,7 @@ bool Launch::run_dense_matmul(const Tensor& a, const Tensor& b) {
   const std::array matrices{&a, &b, &result};
   for (const Tensor* matrix : matrices) {
     if (!matrix->is_contiguous() || matrix->numel() == 0 || matrix->dtype() != dtype ||
-        matrix->device() != device) {
+        matrix->device() != device || (matrix->keys() & ~this_thread.keys_off) != 0) {
       return false;
     }
   }
@@ -384,13 +396,16 @@ void Launch::matmul(const Tensor& a, const Tensor& b, const char* tag, Formula e
 
 bool Launch::convolution(const Tensor& a, const Tensor& b, const ConvolutionGeometry& geometry,
                          const char* tag, Formula epilogue) {
-  return product(TENON_CONVOLUTION, a, b, geometry, tag, epilogue);
+  return product(geometry.primitive, a, b, geometry, tag, epilogue);
 }
 
 void launch_sort(const Tensor& keys, int64_t axis, bool descending, const Tensor& values,
                  const Tensor& indices) {
   require<TypeError>(keys.dtype() <= DType::Float64, "{} can't be sorted", keys.dtype());
   if (values.numel() == 0) return;
+  if (const Tensor plain = plain_input(keys); !plain.is_same(keys)) {
+    return launch_sort(plain, axis, descending, values, indices);
+  }
   Task task;
   task.primitive = TENON_SORT;
   task.device = keys.device();

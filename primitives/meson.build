@@ -9,8 +9,10 @@ library_sources += files(
   'formula/trace.cpp',
   'coalesce.cpp',
   'kernel.cpp',
+  'keyed_operands.cpp',
   'launch.cpp',
   'plan.cpp',
+  'routine.cpp',
   'task.cpp',
 )
 subdir('lowering')

@@ -4,6 +4,7 @@
 #include <tenon/choices.h>
 
 #include <algorithm>
+#include <bit>
 #include <list>
 #include <map>
 #include <mutex>
@@ -35,14 +36,17 @@ std::unique_ptr<Plan> prepare_shaped(const Task& task) {
   }
   std::vector<tenon_layout> layouts;
   for (const Operand& operand : task.operands) {
-    const Shape& sizes = layouts.size() < 2 ? operand.sizes : task.sizes;
+    const Shape& sizes = layouts.size() < 2 || task.is_routine() ? operand.sizes : task.sizes;
     layouts.push_back({static_cast<tenon_dtype>(operand.dtype), static_cast<uint32_t>(sizes.size()),
                        sizes.data(), operand.strides.data()});
   }
-  problem.b_is_constant = task.operands[1].storage->is_constant() ? 1 : 0;
+  problem.b_is_constant = task.is_product() && task.operands[1].storage->is_constant() ? 1 : 0;
   problem.threads = thread_count();
   problem.layout_count = static_cast<uint32_t>(layouts.size());
   problem.layouts = layouts.data();
+  problem.output_count = static_cast<uint32_t>(task.output_count);
+  problem.variant = task.variant;
+  problem.scale = task.scale;
   problem.groups = task.geometry.groups;
   std::ranges::copy(task.geometry.stride, problem.stride);
   std::ranges::copy(task.geometry.padding, problem.padding);
@@ -64,11 +68,19 @@ void write_key(Key& key, const Task& task) {
                 static_cast<int>(constant) << 1 | static_cast<int>(task.descending));
   key.push_back(reinterpret_cast<int64_t>(task.kernel));
   for (const Operand& operand : task.operands) key.push_back(static_cast<int64_t>(operand.dtype));
+  if (task.is_routine()) {
+    key.append({task.variant, std::bit_cast<int64_t>(task.scale), std::ssize(task.operands)});
+    for (const Operand& operand : task.operands) {
+      key.append(operand.sizes);
+      key.append(operand.strides);
+    }
+  }
   if (!task.is_product()) return;
   key.append(task.operands[0].sizes);
   key.append(task.operands[1].sizes);
   for (const Operand& operand : task.operands) key.append(operand.strides);
-  if (task.primitive == TENON_CONVOLUTION) {
+  if (task.is_convolution()) {
+    key.append(task.sizes);
     key.push_back(task.geometry.groups);
     key.append(task.geometry.stride);
     key.append(task.geometry.padding);

@@ -40,7 +40,8 @@ std::unique_ptr<Plan> prepare(const PrimitiveProvider& provider, Device device,
 // Asks each plugin on the device in turn. Null if all decline.
 std::unique_ptr<Plan> prepare(Device device, tenon_problem problem, const Program* program);
 
-// For a sort or a product. It is valid until this thread's next call, and null if all decline.
+// For a sort, a product or a routine. It is valid until this thread's next call, and null if all
+// decline.
 const Plan* shaped_plan(const Task& task);
 
 // The same with no task, for contiguous matrices of one dtype, where b isn't a constant.
@@ -48,6 +49,12 @@ const Plan* dense_matmul_plan(const Tensor& a, const Tensor& b, const Tensor& re
 
 // The packed copy of a constant operand that the plan asks for. It lasts as long as the constant.
 Storage packed_copy(const Plan& plan, const Operand& constant);
+
+// The tensor itself, unless its keys keep a primitive from reading it as it is.
+Tensor plain_input(const Tensor& tensor);
+void require_same_device(Device device, const Tensor& tensor);
+// An operand with the tensor's own axes.
+void set_whole(Operand& operand, const Tensor& tensor);
 
 // Orders and merges a task's axes, and runs it.
 void run_coalesced(const Plan& plan, const Task& task);

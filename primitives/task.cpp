@@ -19,7 +19,7 @@ const Plan* plan_for(const Task& task) {
   return task.primitive >= TENON_SORT ? shaped_plan(task) : task.kernel->plan(task.device);
 }
 
-void run_product(const Plan& plan, const Task& task) {
+void run_shaped(const Plan& plan, const Task& task) {
   tenon_launch launch{.size = sizeof(tenon_launch), .parameters = task.parameters.data()};
   SmallVector<tenon_operand, 8> operands;
   for (const Operand& operand : task.operands) operands.push_back(use_operand(operand, launch));
@@ -88,7 +88,7 @@ void submit(Task& task) {
     task.parameters[task.random_parameter] = draw.key;
     task.parameters[task.random_parameter + 1] = draw.first_counter;
   }
-  task.is_product() ? run_product(*plan, task) : run_coalesced(*plan, task);
+  task.primitive >= TENON_MATMUL ? run_shaped(*plan, task) : run_coalesced(*plan, task);
 }
 
 }  // namespace tenon

@@ -1,10 +1,15 @@
-// The path of every call: layers, then plugins' kernels, then the definition.
+// The path of every call: plugins' layers, dispatch keys, plugins' kernels, then the definition.
+#include <tenon/key_handlers.h>
+
+#include <bit>
+
 #include "registry.h"
 
 namespace tenon {
 namespace {
 
 [[gnu::cold]] void fail_undefined(const Operator& op) {
+  if (op.refusal != nullptr) fail<NotImplementedError>("{}", op.refusal);
   if (&op == this_thread.current_operator) fail<NotImplementedError>("not implemented yet");
   fail<NotImplementedError>("needs {}, which is not implemented yet", op.name());
 }
@@ -15,13 +20,43 @@ namespace {
     call_layer(op, arguments, values);
   } else {
     Results results(values);
-    redispatch(op, arguments, results);
+    pass_on(op, arguments, results);
   }
+}
+
+// Returns false, having done nothing, if none of the keys is on.
+bool call_first_key(unsigned keys, const Operator& op, const Value* arguments, Results& results) {
+  keys &= ~unsigned{this_thread.keys_off};
+  if (keys != 0) kKeyHandlers[std::countr_zero(keys)](op, arguments, results);
+  return keys != 0;
+}
+
+[[gnu::noinline]] bool call_tensors_key(const Operator& op, const Value* arguments,
+                                        Results& results) {
+  unsigned keys = 0;
+  for (const Value& argument : op.all_of(arguments)) {
+    for (const Tensor& tensor : argument.tensors()) keys |= tensor.defined() ? tensor.keys() : 0;
+  }
+  return call_first_key(keys, op, arguments, results);
 }
 
 }  // namespace
 
+void pass_on(const Operator& op, const Value* arguments, Results& results) {
+  if (this_thread.keys_on != 0) [[unlikely]] {
+    if (call_first_key(this_thread.keys_on, op, arguments, results)) return;
+  }
+  redispatch(op, arguments, results);
+}
+
 void redispatch(const Operator& op, const Value* arguments, Results& results) {
+  if (tensors_carry_keys.load(std::memory_order_relaxed)) [[unlikely]] {
+    if (call_tensors_key(op, arguments, results)) return;
+  }
+  call_device(op, arguments, results);
+}
+
+void call_device(const Operator& op, const Value* arguments, Results& results) {
   if (op.kernels.load(std::memory_order_relaxed) != nullptr || !op.defined()) [[unlikely]] {
     if (call_plugin_kernel(op, arguments, results)) return;
     if (!op.defined()) fail_undefined(op);

@@ -31,10 +31,6 @@ struct Call : tenon_call {
   Device device;
 };
 
-Span<Value> all_of(const Operator& op, const Value* arguments) {
-  return {arguments, op.schema->arguments.size()};
-}
-
 bool writes(const Operator& op, size_t argument) {
   return (op.effects.writes >> argument & 1) != 0;
 }
@@ -157,7 +153,7 @@ void record_kernel_call(const Operator& op, const Value* arguments, Boxed* resul
   });
   std::vector<Boxed> pattern;
   const auto blank = [marker = Tensor::from_number(0)](const Tensor& /*tensor*/) { return marker; };
-  for (const Value& value : all_of(op, arguments)) pattern.push_back(map_tensors(value, blank));
+  for (const Value& value : op.all_of(arguments)) pattern.push_back(map_tensors(value, blank));
   for (size_t r = 0; r < op.schema->results.size(); ++r) {
     pattern.push_back(map_tensors(results[r], blank));
   }
@@ -201,7 +197,7 @@ void call_on_host(const Operator& op, const Value* arguments, Boxed* results, De
   });
   mirror.download();
   std::vector<Boxed> on_host;
-  for (const Value& argument : all_of(op, arguments)) {
+  for (const Value& argument : op.all_of(arguments)) {
     on_host.push_back(argument.kind == TENON_VALUE_DEVICE
                           ? Boxed(Value(Device::cpu()))
                           : map_tensors(argument, [&](const Tensor& tensor) {
@@ -276,9 +272,9 @@ constinit const tenon_host kHost{sizeof(tenon_host),   TENON_ABI_MAJOR, TENON_AB
                                  host_allocate_result, host_proceed};
 
 bool call_plugin_kernel(const Operator& op, const Value* arguments, Results& results) {
-  const Device device = device_of(all_of(op, arguments));
+  const Device device = device_of(op.all_of(arguments));
   Boxed* values = results.values();
-  if (!kernels_for(op, device).empty() && all_on(all_of(op, arguments), device)) {
+  if (!kernels_for(op, device).empty() && all_on(op.all_of(arguments), device)) {
     const bool shapes_known = op.defined() && !op.effects.data_dependent;
     if (shapes_known) allocate_results(op, arguments, values, device);
     return_written_arguments(op, arguments, values);
@@ -301,7 +297,7 @@ bool call_plugin_kernel(const Operator& op, const Value* arguments, Results& res
 void call_layer(const Operator& op, const Value* arguments, Boxed* results) {
   const uint32_t layers = this_thread.layers;
   const ScopedValue below(this_thread.layers, layers & (layers - 1));
-  const Call call(op, arguments, results, device_of(all_of(op, arguments)));
+  const Call call(op, arguments, results, device_of(op.all_of(arguments)));
   check_status(call_slot(layer_at(std::countr_zero(layers)).run, &call));
 }
 

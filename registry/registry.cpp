@@ -187,8 +187,18 @@ void unregister_plugin(std::string_view name) {
 }
 
 const char* primitive_name(int primitive) {
-  constexpr std::array<const char*, TENON_PRIMITIVE_COUNT> kNames{
-      "map", "reduce", "scan", "scatter", "sort", "matmul", "convolution"};
+  constexpr std::array<const char*, TENON_PRIMITIVE_COUNT> kNames{"map",
+                                                                  "reduce",
+                                                                  "scan",
+                                                                  "scatter",
+                                                                  "sort",
+                                                                  "matmul",
+                                                                  "convolution",
+                                                                  "convolution_input_gradient",
+                                                                  "convolution_weight_gradient",
+                                                                  "attention",
+                                                                  "fft",
+                                                                  "factorization"};
   return kNames.at(primitive);
 }
 

@@ -1,5 +1,6 @@
 // Builds the table of operators, on first use, from the schemas, the definitions and the rules.
 #include <tenon/definitions.h>
+#include <tenon/derivative.h>
 #include <tenon/providers.h>
 
 #include <algorithm>
@@ -29,6 +30,11 @@ std::span<Operator> overloads(std::string_view function) {
   return {first, std::find_if(first, operators.end(), [&](const Operator& op) {
             return op.schema->function() != function;
           })};
+}
+
+Derivative& derivative_of(Operator& op) {
+  if (op.derivative == nullptr) op.derivative = new Derivative;
+  return *op.derivative;
 }
 
 bool same_arguments(const Operator& a, const Operator& b) {
@@ -128,13 +134,18 @@ Defined Definitions::define_boxed(std::string_view name, Operator::Definition de
   return Defined(op);
 }
 
-Defined Definitions::define_checked(std::string_view name, Operator::Definition definition,
-                                    const void* data, Span<ParameterType> parameters,
-                                    size_t result_count) {
+Defined Definitions::operator[](std::string_view name) { return Defined(named(name)); }
+
+void Definitions::refuse(std::string_view name, const char* reason) {
+  require(!overloads(name).empty(), "the catalogue has no aten::{}", name);
+  for (Operator& op : overloads(name)) op.refusal = reason;
+}
+
+Defined Definitions::define_checked(std::string_view name, const TypedFunction& function) {
   const Schema& schema = *named(name).schema;
-  bool fits = result_count == schema.results.size();
+  bool fits = function.result_count == schema.results.size();
   size_t next = 0;
-  for (const auto& [type, optional, width] : parameters) {
+  for (const auto& [type, optional, width] : function.parameters) {
     if (next < schema.arguments.size()) {
       const Argument& argument = schema.arguments[next];
       ArgumentType wanted = argument.type;
@@ -146,7 +157,7 @@ Defined Definitions::define_checked(std::string_view name, Operator::Definition 
     next += width;
   }
   require(fits && next == schema.arguments.size(), "a definition doesn't match {}", schema.text);
-  return define_boxed(name, definition, data);
+  return define_boxed(name, function.run, function.address);
 }
 
 Defined& Defined::samples(const char* text) {
@@ -159,6 +170,18 @@ Defined& Defined::writes(std::string_view argument) {
   const auto* found = std::ranges::find(arguments, argument, &Argument::name);
   require(found != arguments.end(), "{} has no argument '{}'", op_.name(), argument);
   op_.effects.writes |= uint64_t{1} << (found - arguments.begin());
+  return *this;
+}
+
+Defined& Defined::add_derivative(const char* signature, const TypedFunction& function) {
+  derivative_of(op_).rules.push_back({signature, function});
+  return *this;
+}
+
+Defined& Defined::no_derivative(const char* arguments) {
+  Derivative& derivative = derivative_of(op_);
+  derivative.constant_arguments = arguments;
+  derivative.is_constant = arguments == nullptr;
   return *this;
 }
 

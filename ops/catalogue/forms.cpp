@@ -10,10 +10,6 @@ namespace {
 
 using Values = SmallVector<Value, 12>;
 
-Span<Value> all_of(const Operator& op, const Value* arguments) {
-  return {arguments, op.schema->arguments.size()};
-}
-
 Tensor call_base(const Operator& op, const Value* arguments) {
   Boxed result;
   Results results(&result);
@@ -44,9 +40,9 @@ void alias_form(const Operator& op, const Value* arguments, Results& results) {
 
 void scalar_form(const Operator& op, const Value* arguments, Results& results) {
   if (op.base->takes_numbers && op.base->kernels.load(std::memory_order_relaxed) == nullptr) {
-    return op.base->definition(*op.base, arguments, results);
+    return redispatch(*op.base, arguments, results);
   }
-  Values values(all_of(op, arguments));
+  Values values(op.all_of(arguments));
   SmallVector<Tensor, 4> numbers;
   for (size_t i = 0; i < values.size(); ++i) {
     if (values[i].is_scalar() && op.base->schema->arguments[i].type == ArgumentType::Tensor) {
@@ -57,7 +53,7 @@ void scalar_form(const Operator& op, const Value* arguments, Results& results) {
 }
 
 void in_place_form(const Operator& op, const Value* arguments, Results& results) {
-  const Results::Destinations self{arguments, all_of(op, arguments), false};
+  const Results::Destinations self{arguments, op.all_of(arguments), false};
   Boxed& result = *results.values();
   Results in_place(&result, &self);
   redispatch(*op.base, arguments, in_place);
@@ -74,7 +70,7 @@ void in_place_view_form(const Operator& op, const Value* arguments, Results& res
 
 void out_form(const Operator& op, const Value* arguments, Results& results) {
   const size_t out_count = op.base->schema->results.size();
-  const Span<Value> inputs = all_of(op, arguments).first(op.schema->arguments.size() - out_count);
+  const Span<Value> inputs = op.all_of(arguments).first(op.schema->arguments.size() - out_count);
   const Value* outs = inputs.end();
   Values with_options;
   if (const Span<Argument> wanted = op.base->schema->arguments; wanted.size() != inputs.size()) {
@@ -104,7 +100,7 @@ void out_form(const Operator& op, const Value* arguments, Results& results) {
 
 void functional_form(const Operator& op, const Value* arguments, Results& results) {
   const Tensor copy = clone(arguments[0].tensor());
-  Values values(all_of(op, arguments));
+  Values values(op.all_of(arguments));
   values[0] = copy;
   results.values()->put_tensor(call_base(op, values.data()));
 }
@@ -118,7 +114,7 @@ void view_copy_form(const Operator& op, const Value* arguments, Results& results
 }
 
 void foreach_form(const Operator& op, const Value* arguments, Results& results) {
-  const Span<Value> given = all_of(op, arguments);
+  const Span<Value> given = op.all_of(arguments);
   const auto is_list = [](const Value& value) {
     return value.kind == TENON_VALUE_TENSORS || value.kind == TENON_VALUE_LIST;
   };

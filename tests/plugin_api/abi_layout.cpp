@@ -65,7 +65,9 @@ static_assert(count_from(64, {TENON_OP_NARROW, TENON_OP_EXP, TENON_OP_EXPM1, TEN
 static_assert(count_from(0, {TENON_SCATTER_SET, TENON_SCATTER_ADD, TENON_SCATTER_MUL,
                              TENON_SCATTER_MIN, TENON_SCATTER_MAX}));
 static_assert(count_from(0, {TENON_MAP, TENON_REDUCE, TENON_SCAN, TENON_SCATTER, TENON_SORT,
-                             TENON_MATMUL, TENON_CONVOLUTION}));
+                             TENON_MATMUL, TENON_CONVOLUTION, TENON_CONVOLUTION_INPUT_GRADIENT,
+                             TENON_CONVOLUTION_WEIGHT_GRADIENT, TENON_ATTENTION, TENON_FFT,
+                             TENON_FACTORIZATION}));
 static_assert(count_from(0, {TENON_LOG_DEBUG, TENON_LOG_INFO, TENON_LOG_WARNING}));
 
 static_assert(sizeof(tenon_value) == 24);
@@ -134,6 +136,9 @@ static_assert(offsetof(tenon_problem, groups) == 48);
 static_assert(offsetof(tenon_problem, stride) == 56);
 static_assert(offsetof(tenon_problem, padding) == 80);
 static_assert(offsetof(tenon_problem, dilation) == 104);
+static_assert(offsetof(tenon_problem, output_count) == 128);
+static_assert(offsetof(tenon_problem, variant) == 132);
+static_assert(offsetof(tenon_problem, scale) == 136);
 
 static_assert(offsetof(tenon_plan, size) == 0);
 static_assert(offsetof(tenon_plan, handle) == 8);

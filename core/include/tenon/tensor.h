@@ -1,6 +1,7 @@
 // A strided view of a storage.
 #pragma once
 
+#include <tenon/dispatch_key.h>
 #include <tenon/generator.h>
 #include <tenon/layout.h>
 #include <tenon/scalar.h>
@@ -18,12 +19,15 @@ struct tenon_tensor {
   tenon::DType dtype;
   bool contiguous;
   bool is_number = false;
+  tenon::DispatchKeys keys = 0;
   int64_t numel;
   int64_t offset = 0;
   tenon::Storage storage;
   tenon::Ref<tenon_tensor> base;
   tenon::Shape sizes;
   tenon::Shape strides;
+  struct Annotations;
+  Annotations* annotations = nullptr;
 };
 
 namespace tenon {
@@ -87,6 +91,13 @@ class Tensor {
   // The tensor that this is a view of, which is never itself a view; undefined if there is none.
   Tensor base() const { return Tensor(body_->base); }
 
+  DispatchKeys keys() const { return body_->keys; }
+  bool has_key(DispatchKey key) const { return (keys() & key_bit(key)) != 0; }
+  void set_key(DispatchKey key, bool on = true) const;
+  // What a key's handler keeps with this tensor, or null. It lasts as long as the tensor.
+  void* annotation(DispatchKey key) const;
+  void annotate(DispatchKey key, std::shared_ptr<void> data) const;
+
   bool is_number() const { return body_->is_number; }
   Scalar number() const;
 
@@ -149,6 +160,9 @@ class Tensor {
 
   Ref<tenon_tensor> body_;
 };
+
+// Gives a new view of a tensor with keys those that it needs. The keys' handlers define this.
+void inherit_keys(const Tensor& source, const Tensor& view);
 
 // Whether the two may have bytes in common. It compares only their first and last elements.
 bool may_overlap(const Tensor& a, const Tensor& b);

@@ -1,6 +1,8 @@
 // What the library keeps for each thread. Internal.
 #pragma once
 
+#include <tenon/dispatch_key.h>
+
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -24,7 +26,9 @@ struct ThreadState {
   Recorder* recorder;
   const StreamScope* streams;
   UsageScope* usage;
-  uint32_t layers;  // Bit i: the layer with key i is on.
+  uint32_t layers;        // Bit i: plugins' layer number i is on.
+  DispatchKeys keys_on;   // The keys that this thread adds to every call.
+  DispatchKeys keys_off;  // The keys that its calls skip, wherever they come from.
   bool strict;
   bool pools_open;
 };

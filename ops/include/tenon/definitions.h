@@ -3,9 +3,9 @@
 // Each file `name.cpp` that a family lists has one function, `void define_name(Definitions& d)`.
 #pragma once
 
-#include <tenon/boxing.h>
 #include <tenon/generated/functions.h>
 #include <tenon/launch.h>
+#include <tenon/typed_function.h>
 
 namespace tenon {
 
@@ -22,7 +22,33 @@ class Defined {
   Defined& data_dependent();
   Defined& returns_input();
 
+  // The gradients of some arguments, as operator calls. Its derived forms inherit it.
+  //
+  //   .derivative("self <- grad, other", [](const Tensor& grad, const Tensor& other) { ... })
+  //
+  // Before the arrow are the arguments whose gradients the function returns: a Tensor (undefined
+  // for zeros), a vector for a list, or a tuple of those. Each is then summed to its argument's
+  // shape and converted to its dtype. After the arrow are the function's parameters:
+  //
+  //   grad, grad1, ...      A result's gradient; zeros if none came. With `?`, undefined instead.
+  //   result, result1, ...  A result.
+  //   NAME                  An argument. A number given for a tensor comes as one.
+  //   NAME.sizes            Its sizes, as Ints.
+  //   NAME.meta             It on `meta`: the dtype, shape and strides, with no elements kept.
+  //   needs                 For each argument before the arrow, whether its gradient is wanted.
+  //
+  // Only what a wanted gradient names is saved. A result is differentiable if a rule names its
+  // gradient. An operator with no rule differentiates through the calls that it makes.
+  template <class Function>
+  Defined& derivative(const char* signature, Function function) {
+    return add_derivative(signature, typed_function(+function));
+  }
+  // No gradient flows to these arguments, with commas between; by default, to any.
+  Defined& no_derivative(const char* arguments = nullptr);
+
  private:
+  Defined& add_derivative(const char* signature, const TypedFunction& function);
+
   Operator& op_;
 };
 
@@ -34,77 +60,25 @@ class Definitions {
   // will do.
   template <class Function>
   Defined define(std::string_view name, Function function) {
-    return define_typed(name, +function);
+    return define_checked(name, typed_function(+function));
   }
 
   // Each overload of `name`, in-place ones too, is the overload of `target` with the same
   // arguments.
   void alias(std::string_view name, std::string_view target);
 
+  // Each overload of `name` is an error that gives this reason, which says what to use instead.
+  void refuse(std::string_view name, const char* reason);
+
+  // For adding to an operator that this file has defined, or to one that is derived by rule.
+  Defined operator[](std::string_view name);
+
   // For definitions that read their arguments as Values.
   Defined define_boxed(std::string_view name, Operator::Definition definition,
                        const void* data = nullptr, bool takes_numbers = false);
 
  private:
-  struct ParameterType {
-    ArgumentType type;
-    bool optional;
-    size_t width;
-  };
-
-  template <class T>
-  using Unbox = boxing::Unbox<std::remove_cvref_t<T>>;
-  template <class T>
-  static constexpr size_t kWidth = boxing::kWidth<std::remove_cvref_t<T>>;
-
-  template <bool Structured, class Result, class... Parameters>
-  struct Adapter {
-    template <size_t... I>
-    static void call(const Operator& op, [[maybe_unused]] const Value* arguments, Results& results,
-                     std::index_sequence<I...> /*places*/) {
-      [[maybe_unused]] constexpr auto kStarts = [] {
-        std::array<size_t, sizeof...(I) + 1> starts{};
-        ((starts[I + 1] = starts[I] + kWidth<Parameters>), ...);
-        return starts;
-      }();
-      void* function = const_cast<void*>(op.data);
-      const auto run = [&] {
-        if constexpr (Structured) {
-          return reinterpret_cast<Result (*)(Results&, Parameters...)>(function)(
-              results, Unbox<Parameters>::get(arguments + kStarts[I])...);
-        } else {
-          return reinterpret_cast<Result (*)(Parameters...)>(function)(
-              Unbox<Parameters>::get(arguments + kStarts[I])...);
-        }
-      };
-      if constexpr (std::is_void_v<Result>) {
-        run();
-      } else {
-        boxing::put(results.values(), run());
-      }
-    }
-    static void run(const Operator& op, const Value* arguments, Results& results) {
-      call(op, arguments, results, std::index_sequence_for<Parameters...>());
-    }
-    static Defined define(Definitions& d, std::string_view name, void* function) {
-      static constexpr std::array<ParameterType, sizeof...(Parameters)> kTypes{ParameterType{
-          Unbox<Parameters>::kType, Unbox<Parameters>::kOptional, kWidth<Parameters>}...};
-      return d.define_checked(name, run, function, kTypes, boxing::Take<Result>::kCount);
-    }
-  };
-
-  template <class Result, class... Parameters>
-  Defined define_typed(std::string_view name, Result (*function)(Parameters...)) {
-    return Adapter<false, Result, Parameters...>::define(*this, name,
-                                                         reinterpret_cast<void*>(function));
-  }
-  template <class Result, class... Parameters>
-  Defined define_typed(std::string_view name, Result (*function)(Results&, Parameters...)) {
-    return Adapter<true, Result, Parameters...>::define(*this, name,
-                                                        reinterpret_cast<void*>(function));
-  }
-  Defined define_checked(std::string_view name, Operator::Definition definition, const void* data,
-                         Span<ParameterType> parameters, size_t result_count);
+  Defined define_checked(std::string_view name, const TypedFunction& function);
 };
 
 }  // namespace tenon

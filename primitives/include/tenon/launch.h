@@ -34,6 +34,7 @@ struct ConvolutionGeometry {
   std::array<int64_t, 3> stride{};
   std::array<int64_t, 3> padding{};
   std::array<int64_t, 3> dilation{};
+  int primitive = TENON_CONVOLUTION;  // Or one of its gradients.
 };
 
 class Launch {
@@ -107,6 +108,7 @@ class Launch {
   bool run_dense_matmul(const Tensor& a, const Tensor& b);
   bool product(int primitive, const Tensor& a, const Tensor& b, const ConvolutionGeometry& geometry,
                const char* tag, Formula epilogue);
+  void settle_keys();
   Device settle_device();
   void separate_inputs(bool in_place_allowed);
   void add_operands(Task& task, const Item& item);
@@ -115,6 +117,7 @@ class Launch {
   Shape sizes_;
   Axes row_;
   bool borrowing_ = false;
+  DispatchKeys keys_ = 0;  // Of all the tensors.
   SmallVector<Tensor, 8> owned_;
   SmallVector<Slot, 12> signature_;
   SmallVector<Item, 6> inputs_;
@@ -130,6 +133,16 @@ class Launch {
 // and NaN is above all else. All three have one rank, and the results overlap nothing.
 void launch_sort(const Tensor& keys, int64_t axis, bool descending, const Tensor& values,
                  const Tensor& indices);
+
+// TENON_ATTENTION, TENON_FFT or TENON_FACTORIZATION, as <tenon/plugin/variants.h> describes them.
+struct Routine {
+  int primitive;
+  int32_t variant = 0;
+  double scale = 1;
+};
+// Returns false, having done nothing, if no plugin on the device takes it. A factorization then
+// runs on the host instead. No tensor is empty, and the outputs overlap nothing.
+bool launch_routine(const Routine& routine, Tensors inputs, Tensors outputs);
 
 // Broadcasts and converts `from`, on one device.
 void launch_copy(const Tensor& to, const Tensor& from);

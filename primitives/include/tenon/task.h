@@ -34,7 +34,8 @@ class Kernel {
 };
 
 // A strided view, in a dtype that primitives know. Its axes are the task's, followed by the indexed
-// ones, except that a product's a and b have their own. Axes with stride 0 have size 1.
+// ones, except that a product's a and b, and a routine's operands, have their own. Axes with stride
+// 0 have size 1.
 struct Operand {
   StorageBody* storage = nullptr;  // Null for a position.
   DType dtype = DType::Int64;
@@ -45,7 +46,10 @@ struct Operand {
 };
 
 struct Task {
-  bool is_product() const { return primitive == TENON_MATMUL || primitive == TENON_CONVOLUTION; }
+  bool is_product() const { return primitive == TENON_MATMUL || is_convolution(); }
+  // Or one of its gradients.
+  bool is_convolution() const { return primitive >= TENON_CONVOLUTION && !is_routine(); }
+  bool is_routine() const { return primitive >= TENON_ATTENTION; }
   // The operands before this one are read, and the rest written.
   size_t first_output() const { return operands.size() - output_count; }
 
@@ -62,6 +66,8 @@ struct Task {
 
   bool descending = false;
   ConvolutionGeometry geometry;
+  int32_t variant = 0;
+  double scale = 1;
 
   // Two parameters from here on are drawn anew each time the task runs.
   int32_t random_parameter = -1;

@@ -7,6 +7,7 @@
 namespace tenon {
 
 class Results;
+struct Derivative;
 struct KernelList;
 
 // What a call does beyond what its schema says.
@@ -23,6 +24,7 @@ struct Operator {
   const char* name() const { return schema->name; }
   // Whether it has a definition. One without may still have a plugin's kernel.
   bool defined() const { return definition != nullptr; }
+  Span<Value> all_of(const Value* arguments) const { return {arguments, schema->arguments.size()}; }
 
   const Schema* schema = nullptr;
   Definition definition = nullptr;
@@ -32,7 +34,9 @@ struct Operator {
   bool takes_numbers = false;  // The definition accepts a bare number for a Tensor.
   const Operator* base = nullptr;
   Effects effects;
-  const char* samples = "";  // Sample calls, one to a line; empty for a derived form.
+  Derivative* derivative = nullptr;  // Null if it differentiates through its parts, or its base.
+  const char* refusal = nullptr;     // Why it will never be defined, and what to use instead.
+  const char* samples = "";          // Sample calls, one to a line; empty for a derived form.
   mutable std::atomic<int64_t> host_fallbacks{0};
 };
 

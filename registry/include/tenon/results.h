@@ -37,7 +37,8 @@ class Results {
   const Destinations* destinations_;
 };
 
-// Like `dispatch`, from a form to its base: past the layers, and with destinations.
+// Like `dispatch`, from a form to its base: past the layers and keys that the thread has turned on,
+// and with destinations.
 void redispatch(const Operator& op, const Value* arguments, Results& results);
 
 }  // namespace tenon

@@ -27,16 +27,28 @@ enum {
    * the keys, then the first `parameters[0]` sorted keys of each row, then their INT64 places. */
   TENON_SORT,
 
-  /* The rest are prepared for one set of `layouts`. Operands: a, b, the epilogue's inputs if there
-   * is one, and the result, which overlaps nothing. The epilogue is a formula over the result's
-   * index space with one store, no loops, gathers or checks, and its operands numbered from the
-   * third. a and b have one dtype. Half types accumulate in FLOAT32, and the result may be that. */
+  /* The next four are products, prepared for one set of `layouts`. Operands: a, b, the epilogue's
+   * inputs if there is one, and the result, which overlaps nothing. The epilogue is a formula over
+   * the result's index space with one store, no loops, gathers or checks, and its operands numbered
+   * from the third. a and b have one dtype. Half types accumulate in FLOAT32, and the result may be
+   * that. */
 
   /* a[..., m, k] times b[..., k, n], with k > 0. All layouts have the result's rank, 2 or more. */
   TENON_MATMUL,
   /* a[batch, channels, ...] correlated with b[filters, channels / groups, ...], over 1 to 3 spatial
    * axes with zeros as padding. Its default is a map and a matmul. */
   TENON_CONVOLUTION,
+  /* A convolution's two gradients, with its geometry. The defaults are maps and matmuls.
+   * a is the gradient of its result and b its weights; this is also the transposed convolution. */
+  TENON_CONVOLUTION_INPUT_GRADIENT,
+  /* a is its input, and b the gradient of its result. */
+  TENON_CONVOLUTION_WEIGHT_GRADIENT,
+
+  /* <tenon/plugin/variants.h> gives these three's operands. They have no formula. The first two
+   * have defaults made of the primitives above, and factorizations run on the host. */
+  TENON_ATTENTION,
+  TENON_FFT,
+  TENON_FACTORIZATION,
   TENON_PRIMITIVE_COUNT
 };
 
@@ -58,15 +70,19 @@ typedef struct tenon_problem {
   tenon_dtype key_dtype; /* sort */
   uint8_t descending;    /* sort */
 
-  uint8_t b_is_constant; /* matmul, convolution: the plan may ask for b packed. */
-  int32_t threads;       /* matmul, convolution: as in every launch of this plan. */
-  uint32_t layout_count; /* matmul, convolution: one for each operand. */
+  uint8_t b_is_constant; /* products: the plan may ask for b packed. */
+  int32_t threads;       /* From matmul on: as in every launch of this plan. */
+  uint32_t layout_count; /* From matmul on: one for each operand. */
   const tenon_layout* layouts;
 
-  int64_t groups; /* convolution, as are the next three, which have an entry per spatial axis */
+  int64_t groups; /* convolutions, as are the next three, which have an entry per spatial axis */
   int64_t stride[3];
   int64_t padding[3];
   int64_t dilation[3]; /* 1 is none. */
+
+  uint32_t output_count; /* attention, fft, factorization, as are the next two */
+  int32_t variant;
+  double scale;
 } tenon_problem;
 
 /* What `prepare` fills in. The core zeroes it and sets `size`. */

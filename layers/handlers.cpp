@@ -1,0 +1,39 @@
+// The table of the keys' handlers.
+#include <tenon/key_handlers.h>
+
+namespace tenon {
+namespace {
+
+void unhandled(const Operator& /*op*/, const Value* /*arguments*/, Results& /*results*/) {
+  fail<NotImplementedError>("this dispatch key has no handler");
+}
+
+}  // namespace
+
+constinit const std::array<KeyHandler, kDispatchKeyCount> kKeyHandlers{
+    unhandled,  // Profile
+
+    unhandled,  // Autocast
+
+    unhandled,  // Autograd
+
+    unhandled,  // Named
+
+    unhandled,  // Sparse
+
+    unhandled,  // Quantized
+
+    unhandled,  // Nested
+
+    unhandled,  // Conjugate
+
+    unhandled,  // Negative
+};
+
+void inherit_keys(const Tensor& source, const Tensor& view) {
+  for (const DispatchKey key : {DispatchKey::Conjugate, DispatchKey::Negative}) {
+    view.set_key(key, source.has_key(key));
+  }
+}
+
+}  // namespace tenon

@@ -1,0 +1,2 @@
+// Reverse-mode differentiation.
+#pragma once

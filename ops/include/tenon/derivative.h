@@ -1,0 +1,21 @@
+// An operator's derivative, as its family states it. `layers/autograd` reads it. Internal.
+#pragma once
+
+#include <tenon/typed_function.h>
+
+namespace tenon {
+
+struct Derivative {
+  struct Rule {
+    const char* signature;  // As for `Defined::derivative`.
+    TypedFunction function;
+  };
+
+  std::vector<Rule> rules;
+  const char* constant_arguments = nullptr;
+  bool is_constant = false;
+  // The signatures, parsed when a gradient is first wanted.
+  std::atomic<const struct ParsedDerivative*> parsed{nullptr};
+};
+
+}  // namespace tenon
