@@ -16,6 +16,7 @@ struct OpaqueWork {
   // Given tensors laid out like those above. It must hold none of those itself.
   std::function<void(Tensors)> run;
   bool random = false;
+  bool capturable = false;  // All it does is run plans that a device graph can hold.
 };
 
 // While `this_thread.recorder` is set nothing is computed, and new storages are placeholders.

@@ -9,6 +9,7 @@
 
 namespace tenon {
 
+class DeviceGraph;
 class Recorder;
 struct Operator;
 struct StreamScope;
@@ -24,6 +25,7 @@ struct ThreadState {
   std::array<FreeList, kSizeClasses> free_lists;
   const Operator* current_operator;  // The outermost call in progress.
   Recorder* recorder;
+  DeviceGraph* capture;  // Plans add their launches to it, and run nothing.
   const StreamScope* streams;
   UsageScope* usage;
   uint32_t layers;        // Bit i: plugins' layer number i is on.

@@ -46,6 +46,51 @@ typedef struct tenon_device {
                                void** event);            /* A new event, after the work so far. */
   tenon_status (*wait_event)(void* stream, void* event); /* Later work waits; the host doesn't. */
   void (*destroy_event)(void* event);                    /* Waits on it may still be queued. */
+
+  /* Optional. Queues a copy between ranges that don't overlap. The default goes by the host. */
+  tenon_status (*copy)(int32_t index, void* stream, void* to, size_t to_offset, void* from,
+                       size_t from_offset, size_t bytes);
+
+  /* Optional, all five or none; they need events. Pinned memory is the host's, is aligned to 64,
+   * and serves every device of this kind. The core caches it. */
+  tenon_status (*allocate_pinned)(int32_t index, size_t bytes, void** host);
+  void (*deallocate_pinned)(int32_t index, void* host); /* No queued work uses it. */
+  /* Like `upload` and `download`, but `host` is within pinned memory and they only queue. */
+  tenon_status (*queue_upload)(int32_t index, void* stream, void* buffer, size_t offset,
+                               const void* host, size_t bytes);
+  tenon_status (*queue_download)(int32_t index, void* stream, void* host, void* buffer,
+                                 size_t offset, size_t bytes);
+  /* Gives 1 if the work before the event is done, and otherwise 0. It doesn't wait. */
+  tenon_status (*query_event)(void* event, int32_t* reached);
+
+  /* Optional, both or none; they need events. Without them the core synchronises, and reads the
+   * host's clock. The first is `record_event`, for an event that the second can take. */
+  tenon_status (*record_timed_event)(void* stream, void** event);
+  /* Waits for both, which are of one device, and gives the time from the first to the second. */
+  tenon_status (*seconds_between)(void* first, void* second, double* seconds);
+
+  /* Optional, all four or none; they need streams. A graph is a list of launches, for one stream.
+   * Until `finish_graph`, the thread that began it passes it as `tenon_launch.stream` to plans that
+   * are `capturable`, which add their work to it and do none. The stream stays in use meanwhile. */
+  tenon_status (*begin_graph)(void* stream, void** graph);
+  tenon_status (*finish_graph)(void* graph);
+  /* Queues that work on the stream, as if it were launched anew. Its plans may have been released.
+   * Its buffers are live, though a handle may have been freed and given out again. */
+  tenon_status (*launch_graph)(void* graph);
+  /* Before its stream. It may be unfinished, or have launches still queued. */
+  void (*destroy_graph)(void* graph);
+
+  /* Optional, all four or none; they need streams. Sharing memory with other libraries by DLPack.
+   * Handles must then be addresses on the device, and DLPack's `device_id` the index. A buffer that
+   * another library lent is aligned only to its elements. */
+  int32_t dlpack_device_type; /* A DLDeviceType. */
+  /* The number that stands for the stream in `__dlpack__(stream=...)`. */
+  int64_t (*dlpack_stream)(void* stream);
+  /* Makes a consumer's later work wait for the stream's work so far. `consumer` points to the
+   * number that it passed, which isn't -1, or is NULL for None. */
+  tenon_status (*dlpack_lend)(void* stream, const int64_t* consumer);
+  /* The reverse, when the consumer gives the memory back. Its stream may be gone, or be -1. */
+  tenon_status (*dlpack_reclaim)(void* stream, const int64_t* consumer);
 } tenon_device;
 
 /* One call of an operator kernel. Everything in it is borrowed until the kernel returns. */

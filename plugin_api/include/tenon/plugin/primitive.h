@@ -94,6 +94,7 @@ typedef struct tenon_plan {
    * `packed_format`, and shared among this plugin's plans that name the same one. */
   size_t packed_bytes;
   uint64_t packed_format;
+  uint8_t capturable; /* A launch's stream may be a graph, from `tenon_device.begin_graph`. */
 } tenon_plan;
 
 typedef struct tenon_operand {
