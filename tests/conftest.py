@@ -8,6 +8,7 @@ BUILD = Path(tenon.__file__).parents[3]
 
 def pytest_addoption(parser):
     parser.addoption("--device", default="cpu", help="where operators and models run")
+    parser.addoption("--full", action="store_true", help="every case, not a seeded part of them")
 
 
 @pytest.fixture(scope="session")

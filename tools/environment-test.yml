@@ -11,3 +11,7 @@ dependencies:
   - pocl-cpu=7.1
   # Not `clang`, whose configuration files break PoCL's own compiler.
   - clang-22
+  - pip
+  - pip:
+      # PyTorch's OpInfo imports it.
+      - expecttest==0.3.*

@@ -78,11 +78,15 @@ ALLOWANCES = {
 }
 
 
-def allowance_for(operator, dtype):
+def entries_for(table, operator):
+    """Yields the operator's entries, then those of the operators that it is derived from."""
     while operator is not None:
         name = operator.name.removeprefix("aten::")
-        found = ALLOWANCES.get(name) or ALLOWANCES.get(name.partition(".")[0])
-        if found and (not found.dtypes or dtype in found.dtypes):
-            return found
+        if found := table.get(name) or table.get(name.partition(".")[0]):
+            yield found
         operator = operator.base
-    return Allowance("The usual comparison.")
+
+
+def allowance_for(operator, dtype):
+    fitting = (x for x in entries_for(ALLOWANCES, operator) if not x.dtypes or dtype in x.dtypes)
+    return next(fitting, Allowance("The usual comparison."))

@@ -5,6 +5,7 @@ import functools
 import torch
 from allowances import TOLERANCES, allowance_for
 from outcome import map_leaves, spelling, tensors_in, whole_storage
+from properties import Answer, property_of
 
 HALF = (torch.float16, torch.bfloat16)
 WIDER = dict.fromkeys((*HALF, torch.float32), torch.float64) | {torch.complex64: torch.complex128}
@@ -94,6 +95,21 @@ class Comparison:
     def _precise(self, part, index):
         return None if self._in_float64.error else getattr(self._in_float64, part)[index]
 
+    def _is_free(self, part, index):
+        """Whether this result, or the destination that holds it, has several right values."""
+        rule = property_of(self.signature.operator)
+        if rule is None:
+            return False
+        if part == "results":
+            return index in rule.free
+        return any(i in rule.free and x == index for i, x in enumerate(self.expected.aliases))
+
+    @functools.cached_property
+    def _broken_property(self):
+        arguments = dict(zip(self.signature.names, self.arguments, strict=True))
+        answer = Answer(arguments, self.actual.results, self.expected.results)
+        return property_of(self.signature.operator).failure(answer)
+
     def difference(self):
         if self.expected.error or self.actual.error:
             return self._error_difference()
@@ -123,7 +139,8 @@ class Comparison:
     def difference_in(self, part, index, actual=None):
         """Compares a result or an operand; or, strides apart, another tensor in its place."""
         check_strides = actual is None and "strides" not in self.unchecked
-        actual = getattr(self.actual, part)[index] if actual is None else actual
+        own = getattr(self.actual, part)[index]
+        actual = own if actual is None else actual
         expected = getattr(self.expected, part)[index]
         if type(actual) is type(expected) and isinstance(expected, float | complex):
             dtype = torch.complex128 if isinstance(expected, complex) else torch.float64
@@ -137,7 +154,10 @@ class Comparison:
             return None
         if "values" not in self.unchecked and not expected.is_meta:
             precise = functools.partial(self._precise, part, index)
-            if problem := value_difference(actual, expected, self.allowance.tolerance, precise):
+            problem = value_difference(actual, expected, self.allowance.tolerance, precise)
+            if problem and self._is_free(part, index):
+                problem = self._broken_property or value_difference(actual, own)
+            if problem:
                 return problem
         if check_strides and not same_strides(actual, expected):
             return f"Tenon's strides are {actual.stride()}, PyTorch's {expected.stride()}"

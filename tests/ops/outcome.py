@@ -64,6 +64,21 @@ def whole_storage(tensor, dtype=None):
     return torch.empty(0, dtype=dtype or tensor.dtype).set_(tensor.untyped_storage())
 
 
+def copies_of(arguments):
+    """The same layouts, and the same sharing, on memory of their own."""
+    storages = {}
+
+    def copy(tensor):
+        key = storage_id(tensor)
+        if key not in storages:
+            storages[key] = tensor.untyped_storage().clone()
+        return torch.empty(0, dtype=tensor.dtype).set_(
+            storages[key], tensor.storage_offset(), tensor.shape, tensor.stride()
+        )
+
+    return map_tensors(copy, arguments)
+
+
 def download(tensor):
     """A PyTorch tensor with the same layout, on a copy of the whole storage."""
     dtype = getattr(torch, tensor.dtype)
@@ -129,17 +144,7 @@ class Signature:
         return Outcome(None, results, operands, aliases)
 
     def run_pytorch(self, arguments):
-        storages = {}
-
-        def copy(tensor):
-            key = storage_id(tensor)
-            if key not in storages:
-                storages[key] = tensor.untyped_storage().clone()
-            return torch.empty(0, dtype=tensor.dtype).set_(
-                storages[key], tensor.storage_offset(), tensor.shape, tensor.stride()
-            )
-
-        outcome = self._run(self.reference, map_tensors(copy, arguments), torch.Tensor, Exception)
+        outcome = self._run(self.reference, copies_of(arguments), torch.Tensor, Exception)
         outcome.results = map_tensors(lambda x: x.resolve_conj().resolve_neg(), outcome.results)
         for i, result in enumerate(outcome.results):
             outcome.results[i] = spelling(dtype_numbered(result) if self.returns_dtype else result)

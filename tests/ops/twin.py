@@ -23,6 +23,35 @@ def default_of(argument):
     return argument.default_value
 
 
+def all_arguments(function, args, kwargs):
+    """One for each in the schema."""
+    return [
+        args[i] if i < len(args) else kwargs.get(argument.name, default_of(argument))
+        for i, argument in enumerate(function._schema.arguments)
+    ]
+
+
+def replay(name, arguments, device, dtype=None):
+    """Makes a call on both sides. Values aren't compared if they are random or uninitialised."""
+    generators = [torch.default_generator]
+    generators += [x for x in arguments if isinstance(x, torch.Generator)]
+    before = [generator.get_state() for generator in generators]
+    comparison = Comparison(signature(name), arguments, device, dtype)
+    # An operator that can draw random numbers, such as attention, often draws none.
+    drew = not all(map(torch.equal, before, (x.get_state() for x in generators)))
+    if drew or name.startswith(UNINITIALISED) or grew(comparison):
+        comparison.unchecked.add("values")
+    return comparison
+
+
+def grew(comparison):
+    """Whether `resize_` or its like gave a tensor new memory, which is uninitialised."""
+    if not comparison.signature.operator.name.startswith("aten::resize"):
+        return False
+    held = comparison.arguments[0].untyped_storage().nbytes()
+    return any(x.untyped_storage().nbytes() > held for x in comparison.expected.results)
+
+
 class Twin(TorchDispatchMode):
     """Strides, offsets and shared storages are part of each call, and carry over."""
 
@@ -33,20 +62,8 @@ class Twin(TorchDispatchMode):
 
     def check(self, function, *args, **kwargs):
         """Compares one overload itself, even one that PyTorch would decompose first."""
-        schema = signature(function.name())
-        arguments = [
-            args[i] if i < len(args) else kwargs.get(argument.name, default_of(argument))
-            for i, argument in enumerate(function._schema.arguments)
-        ]
-        generators = [torch.default_generator]
-        generators += [x for x in arguments if isinstance(x, torch.Generator)]
-        before = [generator.get_state() for generator in generators]
-        comparison = Comparison(schema, arguments, self.device)
-        # An operator that can draw random numbers, such as attention, often draws none.
-        drew = not all(map(torch.equal, before, (x.get_state() for x in generators)))
-        if drew or function.name().startswith(UNINITIALISED):
-            comparison.unchecked.add("values")
-        problem = comparison.difference()
+        arguments = all_arguments(function, args, kwargs)
+        problem = replay(function.name(), arguments, self.device).difference()
         self.calls.append(function.name())
         operands = [(tuple(x.shape), x.stride(), x.dtype) for x in tensors_in(arguments)]
         assert problem is None, f"{function.name()} on {operands}: {problem}"

@@ -1,0 +1,30 @@
+"""PyTorch's OpInfo: the calls that its samples, their gradients and its error inputs make."""
+
+import collections
+import warnings
+
+import pytest
+from opinfo import ENTRIES, Sampler
+
+SHOWN_FOR_A_SCHEMA = 3
+
+
+def check_entry(name, device, share):
+    problems, count = collections.defaultdict(list), 0
+    with warnings.catch_warnings(action="ignore"):
+        for call in Sampler(name, share).calls():
+            count += 1
+            if problem := call.problem(device):
+                problems[call.name].append(f"{call}: {problem}")
+    report = []
+    for found in problems.values():
+        more = len(found) - SHOWN_FOR_A_SCHEMA
+        report += found[:SHOWN_FOR_A_SCHEMA] + ([f"  and {more} more"] if more > 0 else [])
+    if report:
+        pytest.fail("\n".join(report), pytrace=False)
+    assert count, "the entry made no call"
+
+
+@pytest.mark.parametrize("name", ENTRIES)
+def test_entry(name, device, request):
+    check_entry(name, device, None if request.config.getoption("--full") else 1)
