@@ -36,6 +36,7 @@ subdir('registry')
 subdir('primitives')
 subdir('ops')
 subdir('layers')
+subdir('ops/catalogue')
 subdir('graph')
 
 libtenon = shared_library(

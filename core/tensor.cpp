@@ -246,6 +246,8 @@ void Tensor::become(const Tensor& other) const {
   if (this_thread.recorder != nullptr && !storage()->is_placeholder()) {
     throw Unrecordable("a recording can't change the shape of its inputs");
   }
+  require((keys() & ~this_thread.keys_off & key_bit(DispatchKey::Autograd)) == 0,
+          "{} requires a gradient, so its layout can't be changed in place", *this);
   const tenon_tensor& from = *other.body_;
   tenon_tensor& to = *body_;
   if (to.storage.get() != from.storage.get()) to.base = {};

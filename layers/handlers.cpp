@@ -1,6 +1,8 @@
 // The table of the keys' handlers.
 #include <tenon/key_handlers.h>
 
+#include "autograd/history.h"
+
 namespace tenon {
 namespace {
 
@@ -15,7 +17,7 @@ constinit const std::array<KeyHandler, kDispatchKeyCount> kKeyHandlers{
 
     unhandled,  // Autocast
 
-    unhandled,  // Autograd
+    autograd::handle_call,
 
     unhandled,  // Named
 
@@ -34,6 +36,7 @@ void inherit_keys(const Tensor& source, const Tensor& view) {
   for (const DispatchKey key : {DispatchKey::Conjugate, DispatchKey::Negative}) {
     view.set_key(key, source.has_key(key));
   }
+  if (source.has_key(DispatchKey::Autograd)) autograd::note_view(source, view);
 }
 
 }  // namespace tenon

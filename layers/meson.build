@@ -2,3 +2,4 @@ library_includes += include_directories('include')
 install_subdir('include/tenon', install_dir: get_option('includedir'))
 
 library_sources += files('handlers.cpp')
+subdir('autograd')

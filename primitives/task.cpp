@@ -76,7 +76,7 @@ void submit(Task& task) {
   if (task.device.is_meta() || is_empty(task)) return;
   const Span<Operand> outputs = Span<Operand>(task.operands).last(task.output_count);
   if (this_thread.recorder != nullptr) {
-    for (const Operand& output : outputs) output.storage->require_writable();
+    for (const Operand& output : outputs) output.storage->note_write();
     this_thread.recorder->record(task);
     return;
   }

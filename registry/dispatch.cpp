@@ -35,7 +35,13 @@ bool call_first_key(unsigned keys, const Operator& op, const Value* arguments, R
                                         Results& results) {
   unsigned keys = 0;
   for (const Value& argument : op.all_of(arguments)) {
-    for (const Tensor& tensor : argument.tensors()) keys |= tensor.defined() ? tensor.keys() : 0;
+    for (const Tensor& tensor : argument.tensors()) {
+      if (!tensor.defined()) continue;
+      keys |= tensor.keys();
+      // A view's base may have gained a history since the view was made.
+      if (const auto& base = tensor.handle()->base)
+        keys |= base->keys & key_bit(DispatchKey::Autograd);
+    }
   }
   return call_first_key(keys, op, arguments, results);
 }

@@ -19,6 +19,7 @@ std::string path_from_python(nb::handle path);
 Tensor from_dlpack(nb::handle array);
 void bind_dlpack(nb::module_& module, nb::class_<Tensor>& tensor);
 
+void bind_autograd(nb::module_& module, nb::class_<Tensor>& tensor);
 void bind_tensor(nb::module_& module);
 void bind_operators(nb::module_& module);
 void bind_model(nb::module_& module);

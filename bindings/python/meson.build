@@ -24,6 +24,7 @@ nanobind_dep = declare_dependency(
   sources: nanobind_root / 'src/nb_combined.cpp',
 )
 python_sources = files(
+  'autograd.cpp',
   'dlpack.cpp',
   'model.cpp',
   'module.cpp',

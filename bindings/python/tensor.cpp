@@ -28,6 +28,7 @@ void bind_tensor(nb::module_& module) {
       .def_prop_ro("device", [](const Tensor& self) { return to_string(self.device()); })
       .def("__repr__", printed);
   bind_dlpack(module, tensor);
+  bind_autograd(module, tensor);
 }
 
 }  // namespace tenon::python

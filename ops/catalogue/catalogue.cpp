@@ -145,16 +145,10 @@ Defined Definitions::define_checked(std::string_view name, const TypedFunction& 
   const Schema& schema = *named(name).schema;
   bool fits = function.result_count == schema.results.size();
   size_t next = 0;
-  for (const auto& [type, optional, width] : function.parameters) {
-    if (next < schema.arguments.size()) {
-      const Argument& argument = schema.arguments[next];
-      ArgumentType wanted = argument.type;
-      if (wanted == ArgumentType::OptionalTensors) wanted = ArgumentType::Tensors;
-      if (wanted == ArgumentType::Strings) wanted = ArgumentType::Scalars;
-      fits =
-          fits && type == wanted && (optional == argument.optional || type == ArgumentType::Tensor);
-    }
-    next += width;
+  for (const TypedFunction::Parameter& parameter : function.parameters) {
+    fits =
+        fits && next < schema.arguments.size() && takes_argument(parameter, schema.arguments[next]);
+    next += parameter.width;
   }
   require(fits && next == schema.arguments.size(), "a definition doesn't match {}", schema.text);
   return define_boxed(name, function.run, function.address);

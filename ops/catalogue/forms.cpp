@@ -31,7 +31,11 @@ void write_result(const Tensor& to, const Tensor& result, bool resizable) {
     to.set_layout(result.sizes(),
                   dense ? Shape(result.strides()) : contiguous_strides(result.sizes()));
   }
-  launch_copy(to, result);
+  if ((to.keys() | result.keys()) != 0) {
+    to.copy_(result);
+  } else {
+    launch_copy(to, result);
+  }
 }
 
 void alias_form(const Operator& op, const Value* arguments, Results& results) {

@@ -71,12 +71,6 @@ Tensor view_or_copy(const Tensor& self, Ints wanted) {
   return result.defined() ? result : _unsafe_view(clone(self, MemoryFormat::Contiguous), sizes);
 }
 
-// It shares the storage and its version, but has no base.
-Tensor detached(const Tensor& self) {
-  return Tensor::on_storage(self.storage(), self.dtype(), self.sizes(), self.strides(),
-                            self.storage_offset());
-}
-
 Tensor flatten_axes(const Tensor& self, int64_t start_dim, int64_t end_dim) {
   const int64_t first = wrap_dim(start_dim, self.dim());
   const int64_t last = wrap_dim(end_dim, self.dim());
@@ -166,7 +160,7 @@ constexpr const char* kViewAsSamples = R"(
 void define_reshaping(Definitions& d) {
   d.define("view", view_with_sizes).samples(kViewSamples);
   d.define("_unsafe_view",
-           [](const Tensor& self, Ints sizes) { return detached(view_with_sizes(self, sizes)); })
+           [](const Tensor& self, Ints sizes) { return view_with_sizes(self, sizes); })
       .returns_input()
       .samples(kViewSamples);
   d.define("reshape", view_or_copy).samples(kViewSamples);
@@ -213,8 +207,6 @@ void define_reshaping(Definitions& d) {
   define_at_least<3>(d, "atleast_3d");
 
   d.define("alias", [](const Tensor& self) { return ViewLayout(self).of(self); }).samples("t[2,3]");
-  d.define("detach", detached).samples("t[2,3]");
-  d.define("detach_", [](const Tensor& self) { return self; }).samples("t[2,3]");
   d.define("resize_", resize_to).samples(R"(
     t[3,4], [2,5]
     t[3,4]:transposed, [3,4]

@@ -90,6 +90,16 @@ class Sampler:
             for error in self.some(errors, self.FLOAT32_SAMPLES):
                 yield from whole_calls(self.entry.op, error.sample_input)
 
+    def differentiable_calls(self):
+        for dtype in (torch.float64, torch.complex128):
+            if (
+                dtype in self.entry.supported_backward_dtypes("cpu")
+                and self.entry.supports_autograd
+            ):
+                count = self.OTHER_BACKWARDS if dtype.is_complex else self.OTHER_SAMPLES
+                for sample in self.some(self.samples(dtype, True), count):
+                    yield from whole_calls(self.entry.op, sample)
+
     def backward_calls(self, samples):
         """With autograd on, composites are seen in their parts, followed by the backward pass."""
         seen = collections.Counter()

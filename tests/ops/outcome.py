@@ -79,6 +79,23 @@ def copies_of(arguments):
     return map_tensors(copy, arguments)
 
 
+def uploaded(arguments, device):
+    """Tenon's arguments, with the same layouts and the same sharing."""
+    storages = {}
+
+    def upload(value):
+        if not isinstance(value, torch.Tensor):
+            return device if value == torch.device("cpu") else spelling(value)
+        key = storage_id(value)
+        if key not in storages:
+            memory = tenon.from_dlpack(whole_storage(value, torch.uint8))
+            storages[key] = testing.copy_storage(memory, device)
+        layout = (value.shape, value.stride(), value.storage_offset())
+        return testing.on_storage_of(storages[key], spelling(value.dtype), *layout)
+
+    return map_leaves(upload, arguments)
+
+
 def download(tensor):
     """A PyTorch tensor with the same layout, on a copy of the whole storage."""
     dtype = getattr(torch, tensor.dtype)
@@ -100,6 +117,7 @@ class Signature:
         self.types = [str(argument.real_type) for argument in schema.arguments]
         self.positional = sum(not argument.kwarg_only for argument in schema.arguments)
         self.written = [name in self.operator.writes for name in self.names]
+        self.marked = [i for i, argument in enumerate(schema.arguments) if argument.is_write]
         self.destinations = [i for i, argument in enumerate(schema.arguments) if argument.is_out]
         self.returns_view = any(r.alias_info and not r.alias_info.is_write for r in schema.returns)
         self.returns_dtype = [str(r.real_type) for r in schema.returns] == ["ScalarType"]
@@ -151,23 +169,11 @@ class Signature:
         return outcome
 
     def run_tenon(self, arguments, device):
-        storages = {}
-
-        def upload(value):
-            if not isinstance(value, torch.Tensor):
-                return device if value == torch.device("cpu") else spelling(value)
-            key = storage_id(value)
-            if key not in storages:
-                memory = tenon.from_dlpack(whole_storage(value, torch.uint8))
-                storages[key] = testing.copy_storage(memory, device)
-            layout = (value.shape, value.stride(), value.storage_offset())
-            return testing.on_storage_of(storages[key], spelling(value.dtype), *layout)
-
         def fetch(value):
             return download(value) if isinstance(value, tenon.Tensor) else value
 
         call = functools.partial(tenon.call, self.operator.name)
-        outcome = self._run(call, map_leaves(upload, arguments), tenon.Tensor, TENON_ERRORS)
+        outcome = self._run(call, uploaded(arguments, device), tenon.Tensor, TENON_ERRORS)
         try:
             outcome.results = map_leaves(fetch, outcome.results)
             outcome.operands = map_leaves(fetch, outcome.operands)

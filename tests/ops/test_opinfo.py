@@ -4,7 +4,9 @@ import collections
 import warnings
 
 import pytest
+from gradients import GradientCheck, is_checked
 from opinfo import ENTRIES, Sampler
+from outcome import signature
 
 SHOWN_FOR_A_SCHEMA = 3
 
@@ -28,3 +30,14 @@ def check_entry(name, device, share):
 @pytest.mark.parametrize("name", ENTRIES)
 def test_entry(name, device, request):
     check_entry(name, device, None if request.config.getoption("--full") else 1)
+
+
+@pytest.mark.parametrize("name", [name for name in ENTRIES if ENTRIES[name].supports_autograd])
+def test_derivatives(name, device, request):
+    sampler = Sampler(name, None if request.config.getoption("--full") else 1)
+    with warnings.catch_warnings(action="ignore"):
+        for call in sampler.differentiable_calls():
+            schema = signature(call.name)
+            if is_checked(schema.operator):
+                problem = GradientCheck(schema, call.arguments, device).problem()
+                assert problem is None, f"{call}: {problem}"

@@ -17,16 +17,22 @@ from ._native import (
     thread_count,
     unload_plugin,
 )
+from .autograd import Function, enable_grad, grad, is_grad_enabled, no_grad
 
 __all__ = [
+    "Function",
     "Model",
     "Operator",
     "Tensor",
     "call",
+    "enable_grad",
     "from_dlpack",
+    "grad",
+    "is_grad_enabled",
     "load_model",
     "load_plugin",
     "manual_seed",
+    "no_grad",
     "operators",
     "set_thread_count",
     "thread_count",

@@ -1,8 +1,17 @@
 import os
+from collections.abc import Callable, Sequence
 from typing import Any, final
 
 @final
 class Tensor:
+    requires_grad: bool
+    grad: Tensor | None
+    def backward(
+        self,
+        gradient: Tensor | None = None,
+        retain_graph: bool | None = None,
+        create_graph: bool = False,
+    ) -> None: ...
     @property
     def shape(self) -> tuple[int, ...]: ...
     @property
@@ -58,3 +67,20 @@ def manual_seed(seed: int) -> None: ...
 def operators() -> list[Operator]: ...
 def set_thread_count(count: int) -> None: ...
 def thread_count() -> int: ...
+def is_grad_enabled() -> bool: ...
+def set_grad_enabled(enabled: bool, /) -> None: ...
+def gradients(
+    outputs: Sequence[Tensor | None],
+    inputs: Sequence[Tensor | None],
+    grad_outputs: Sequence[Tensor | None],
+    retain_graph: bool | None,
+    create_graph: bool,
+    allow_unused: bool,
+) -> list[Tensor | None]: ...
+def apply_function(
+    name: str,
+    forward: Callable[[list[Tensor]], list[list[Tensor | None]]],
+    backward: Callable[[list[Tensor | None], list[Tensor | None]], list[Tensor | None]],
+    inputs: Sequence[Tensor | None],
+    /,
+) -> list[Tensor | None]: ...

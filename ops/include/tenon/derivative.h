@@ -18,4 +18,13 @@ struct Derivative {
   std::atomic<const struct ParsedDerivative*> parsed{nullptr};
 };
 
+// Whether a function's parameter can be given the argument's values.
+inline bool takes_argument(const TypedFunction::Parameter& parameter, const Argument& argument) {
+  ArgumentType wanted = argument.type;
+  if (wanted == ArgumentType::OptionalTensors) wanted = ArgumentType::Tensors;
+  if (wanted == ArgumentType::Strings) wanted = ArgumentType::Scalars;
+  return parameter.type == wanted &&
+         (parameter.optional == argument.optional || wanted == ArgumentType::Tensor);
+}
+
 }  // namespace tenon

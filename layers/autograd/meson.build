@@ -1,0 +1,10 @@
+library_sources += files(
+  'engine.cpp',
+  'function.cpp',
+  'handler.cpp',
+  'history.cpp',
+  'operator_node.cpp',
+  'rules.cpp',
+  'strided_views.cpp',
+)
+operator_files += files('gradient_state.cpp')
