@@ -1,6 +1,7 @@
 #include "sample_call.h"
 
 #include <fmt/ranges.h>
+#include <tenon/lazy_signs.h>
 #include <tenon/plugins.h>
 
 #include <algorithm>
@@ -24,8 +25,7 @@ Tensor transferred(const Tensor& tensor, Device device) {
   StorageBody& source = *tensor.storage();
   const Storage copy = StorageBody::allocate(source.bytes(), device);
   if (source.bytes() > 0) copy_bytes(*copy, 0, source, 0, source.bytes());
-  return Tensor::on_storage(copy, tensor.dtype(), tensor.sizes(), tensor.strides(),
-                            tensor.storage_offset());
+  return same_view_of(copy, tensor);
 }
 
 std::vector<Boxed> on_host(const std::vector<Boxed>& values) {

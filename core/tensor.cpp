@@ -1,3 +1,4 @@
+#include <tenon/lazy_signs.h>
 #include <tenon/pool.h>
 #include <tenon/recorder.h>
 #include <tenon/tensor.h>
@@ -69,6 +70,13 @@ int64_t set_strided(tenon_tensor& body, Ints sizes, Ints strides, int64_t offset
   }
   if (body.numel == 0) return 0;
   return checked_multiply(checked_add(offset, extent(sizes, strides)), item_size(body.dtype));
+}
+
+void require_resolved(const Tensor& tensor, const char* purpose) {
+  require(signs_of(tensor) == 0,
+          "{0} is a lazy {1} of its memory, so it can't be {2}; use resolve_{3}", tensor,
+          tensor.has_key(DispatchKey::Conjugate) ? "conjugate" : "negative", purpose,
+          tensor.has_key(DispatchKey::Conjugate) ? "conj" : "neg");
 }
 
 Body root_of(const Body& body) { return body->base ? body->base : body; }
@@ -202,6 +210,7 @@ MemoryFormat Tensor::suggested_memory_format() const {
 void* Tensor::data_ptr() const {
   require<DeviceError>(device().is_cpu(), "a tensor on {} has no address; copy it to cpu",
                        device());
+  require_resolved(*this, "read by address");
   if (this_thread.recorder != nullptr && !storage()->is_constant()) {
     throw Unrecordable("a recording can't read a tensor's values");
   }
@@ -211,6 +220,7 @@ void* Tensor::data_ptr() const {
 
 void Tensor::read(void* host) const {
   require(is_contiguous(), "only a contiguous tensor can be read");
+  require_resolved(*this, "read as bytes");
   const int64_t size = item_size(dtype());
   storage()->read(storage_offset() * size, host, numel() * size);
 }
@@ -223,6 +233,11 @@ Tensor Tensor::view_with(Ints sizes, Ints strides, int64_t offset, DType dtype) 
   Tensor view = on_storage(storage(), dtype, sizes, strides, offset);
   view.body_->base = root_of(body_);
   if (keys() != 0) [[unlikely]] {
+    // A complex number's negative is that of its parts.
+    if (has_key(DispatchKey::Conjugate) ? dtype != this->dtype()
+                                        : real_dtype(dtype) != real_dtype(this->dtype())) {
+      require_resolved(*this, "viewed as another dtype");
+    }
     inherit_keys(*this, view);
   }
   return view;
@@ -253,6 +268,7 @@ void Tensor::become(const Tensor& other) const {
   if (to.storage.get() != from.storage.get()) to.base = {};
   to.device = from.device;
   to.dtype = from.dtype;
+  to.keys = (to.keys & ~kLazySigns) | signs_of(other);
   to.contiguous = from.contiguous;
   to.numel = from.numel;
   to.offset = from.offset;
@@ -265,6 +281,7 @@ void Tensor::set_layout(Ints sizes, Ints strides) const {
   Body body = new_body(dtype(), device());
   storage()->grow(set_strided(*body, sizes, strides, storage_offset()));
   body->storage = storage();
+  body->keys = signs_of(*this);
   become(Tensor(std::move(body)));
 }
 

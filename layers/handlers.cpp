@@ -2,6 +2,7 @@
 #include <tenon/key_handlers.h>
 
 #include "autograd/history.h"
+#include "lazy_signs.h"
 
 namespace tenon {
 namespace {
@@ -27,9 +28,9 @@ constinit const std::array<KeyHandler, kDispatchKeyCount> kKeyHandlers{
 
     unhandled,  // Nested
 
-    unhandled,  // Conjugate
+    resolve_signs,  // Conjugate
 
-    unhandled,  // Negative
+    resolve_signs,  // Negative
 };
 
 void inherit_keys(const Tensor& source, const Tensor& view) {

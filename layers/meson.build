@@ -1,5 +1,5 @@
 library_includes += include_directories('include')
 install_subdir('include/tenon', install_dir: get_option('includedir'))
 
-library_sources += files('handlers.cpp')
+library_sources += files('handlers.cpp', 'lazy_signs.cpp')
 subdir('autograd')

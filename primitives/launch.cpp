@@ -1,4 +1,6 @@
 // From tensors to a task.
+#include <tenon/lazy_signs.h>
+
 #include <algorithm>
 #include <bit>
 
@@ -422,6 +424,9 @@ void launch_sort(const Tensor& keys, int64_t axis, bool descending, const Tensor
 }
 
 void launch_copy(const Tensor& to, const Tensor& from) {
+  if ((signs_of(to) | signs_of(from)) != 0) [[unlikely]] {
+    return launch_signed_copy(to, from);
+  }
   // As integers these need no decoding, and a NaN keeps its bits.
   if (to.dtype() == from.dtype() && (is_float8(to.dtype()) || to.dtype() == DType::Complex32)) {
     const auto bits = [](const Tensor& x) {

@@ -52,6 +52,8 @@ Storage packed_copy(const Plan& plan, const Operand& constant);
 
 // The tensor itself, unless its keys keep a primitive from reading it as it is.
 Tensor plain_input(const Tensor& tensor);
+// `launch_copy`, where either side is a lazy conjugate or negative.
+void launch_signed_copy(const Tensor& to, const Tensor& from);
 void require_same_device(Device device, const Tensor& tensor);
 // An operand with the tensor's own axes.
 void set_whole(Operand& operand, const Tensor& tensor);

@@ -1,5 +1,6 @@
 // The path of every call: plugins' layers, dispatch keys, plugins' kernels, then the definition.
 #include <tenon/key_handlers.h>
+#include <tenon/lazy_signs.h>
 
 #include <bit>
 
@@ -91,7 +92,7 @@ void dispatch(const Operator& op, const Value* arguments, Boxed* results) {
 Tensor Results::make(int index, Ints sizes, Ints strides, DType dtype, Device device) const {
   if (destinations_ != nullptr && destinations_->tensors[index].is_tensor()) {
     const Tensor& out = destinations_->tensors[index].tensor();
-    bool usable = out.dtype() == dtype && out.device() == device;
+    bool usable = out.dtype() == dtype && out.device() == device && signs_of(out) == 0;
     for (const Value& input : destinations_->inputs) {
       for (const Tensor& tensor : input.tensors()) {
         // Resizing could reach any part of a shared storage.

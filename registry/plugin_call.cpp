@@ -1,6 +1,7 @@
 // Calls plugins' operator kernels and layers, and serves their calls back.
 #include <tenon/choices.h>
 #include <tenon/device_state.h>
+#include <tenon/lazy_signs.h>
 #include <tenon/log.h>
 #include <tenon/plugin_slot.h>
 #include <tenon/recorder.h>
@@ -47,11 +48,12 @@ Device device_of(Span<Value> arguments) {
   return device;
 }
 
-// A kernel sees only its own device's memory, so calls that mix devices go to the definition.
+// A kernel sees only its own device's memory, as it is. So calls that mix devices, and those that
+// take lazy views, go to the definition.
 bool all_on(Span<Value> arguments, Device device) {
   return std::ranges::all_of(arguments, [&](const Value& argument) {
     return std::ranges::all_of(argument.tensors(), [&](const Tensor& tensor) {
-      return !tensor.defined() || tensor.device() == device;
+      return !tensor.defined() || (tensor.device() == device && signs_of(tensor) == 0);
     });
   });
 }

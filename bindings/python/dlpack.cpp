@@ -2,6 +2,7 @@
 #include <dlpack/dlpack.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
+#include <tenon/lazy_signs.h>
 
 #include "binding.h"
 
@@ -144,6 +145,9 @@ nb::object to_dlpack(const Tensor& tensor, nb::handle /*stream*/, std::optional<
   const bool copied = !on_host || copy == true;
   const Tensor shared =
       copied ? call("aten::_to_copy", {tensor}, {{"device", Device::cpu()}})[0].tensor() : tensor;
+  require_buffer(signs_of(shared) == 0,
+                 "a lazy conjugate or negative can't be shared; use aten::resolve_conj and "
+                 "aten::resolve_neg");
   const bool read_only = !shared.storage()->is_writable();
   if (max_version && max_version->first >= 1) {
     return lend<DLManagedTensorVersioned>(shared,

@@ -1,6 +1,7 @@
 // The safetensors format: the header's length, the header as JSON, and the tensors' bytes.
 #include <fmt/ranges.h>
 #include <tenon/json_string.h>
+#include <tenon/lazy_signs.h>
 
 #include <algorithm>
 #include <set>
@@ -73,7 +74,8 @@ std::vector<NamedTensor> ready_to_write(Span<NamedTensor> tensors) {
   for (const auto& [name, tensor] : tensors) {
     require(names.insert(name).second, "the name '{}' is taken", name);
     require(tensor.defined(), "tensor '{}' is undefined", name);
-    const bool as_it_is = tensor.device().is_cpu() && tensor.is_contiguous();
+    const bool as_it_is =
+        tensor.device().is_cpu() && tensor.is_contiguous() && signs_of(tensor) == 0;
     ready.push_back(
         {name,
          as_it_is ? tensor

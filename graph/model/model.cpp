@@ -1,3 +1,4 @@
+#include <tenon/lazy_signs.h>
 #include <tenon/model.h>
 
 #include <algorithm>
@@ -24,8 +25,7 @@ class StorageCopier {
       copy_bytes(*copy, 0, source, 0, source.bytes());
       source.note_packed();
     }
-    return Tensor::on_storage(copy, tensor.dtype(), tensor.sizes(), tensor.strides(),
-                              tensor.storage_offset());
+    return same_view_of(copy, tensor);
   }
 
  private:

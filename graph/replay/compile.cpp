@@ -1,4 +1,5 @@
 // Keeps a function's recordings by signature.
+#include <tenon/lazy_signs.h>
 #include <tenon/providers.h>
 
 #include <algorithm>
@@ -34,7 +35,7 @@ class Signature {
     const int64_t first_sharer = std::ranges::find(storages_, storage) - storages_.begin();
     storages_.push_back(storage);
     add(Ints{static_cast<int64_t>(tensor.dtype()), tensor.device().code(), tensor.storage_offset(),
-             storage->bytes(), storage->is_constant() ? 1 : 0, first_sharer});
+             storage->bytes(), storage->is_constant() ? 1 : 0, first_sharer, signs_of(tensor)});
     add(tensor.sizes());
     add(tensor.strides());
   }

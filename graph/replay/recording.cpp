@@ -1,6 +1,7 @@
 #include "recording.h"
 
 #include <fmt/format.h>
+#include <tenon/lazy_signs.h>
 #include <tenon/log.h>
 #include <tenon/providers.h>
 
@@ -8,11 +9,6 @@
 
 namespace tenon::graph {
 namespace {
-
-Tensor same_view_of(const Storage& storage, const Tensor& pattern) {
-  return Tensor::on_storage(storage, pattern.dtype(), pattern.sizes(), pattern.strides(),
-                            pattern.storage_offset());
-}
 
 // Two storages can borrow the same host memory.
 bool share_memory(const StorageBody& a, const StorageBody& b) {

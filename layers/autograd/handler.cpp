@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "../lazy_signs.h"
 #include "operator_node.h"
 
 namespace tenon::autograd {
@@ -139,7 +140,7 @@ void handle_call(const Operator& op, const Value* arguments, Results& results) {
   }
   if (op.derivative != nullptr || !op.defined()) return call_with_rules(op, arguments, results);
   if (op.form == Form::InPlaceView) return change_view_in_place(op, arguments, results);
-  call_through_parts(op, arguments, results);
+  call_resolved(op, arguments, results, call_through_parts);
 }
 
 }  // namespace tenon::autograd

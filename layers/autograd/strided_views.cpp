@@ -62,7 +62,7 @@ class Placement {
  private:
   Tensor with_signs(const Tensor& grad) const {
     const Tensor signed_grad = negative_ ? neg(grad) : grad;
-    return conjugate_ ? conj_physical(signed_grad) : signed_grad;
+    return conjugate_ ? conj(signed_grad) : signed_grad;
   }
 
   bool complex_;

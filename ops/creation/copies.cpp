@@ -1,4 +1,6 @@
 // Copies, within a device and between two.
+#include <tenon/lazy_signs.h>
+
 #include "options.h"
 
 namespace tenon {
@@ -7,7 +9,7 @@ namespace {
 // Only whole runs of bytes cross between devices, so each side may need a dense copy.
 void copy_between_devices(const Tensor& to, const Tensor& from) {
   const Tensor source = to.dtype() == from.dtype() && from.sizes() == to.sizes() &&
-                                is_dense(from.sizes(), from.strides())
+                                is_dense(from.sizes(), from.strides()) && signs_of(from) == 0
                             ? from
                             : [&] {
                                 Tensor dense = Tensor::allocate(to.sizes(), strides_as(to),
@@ -15,7 +17,7 @@ void copy_between_devices(const Tensor& to, const Tensor& from) {
                                 launch_copy(dense, from);
                                 return dense;
                               }();
-  const bool direct = same_strides(to.sizes(), to.strides(), source.strides());
+  const bool direct = signs_of(to) == 0 && same_strides(to.sizes(), to.strides(), source.strides());
   const Tensor target =
       direct ? to : Tensor::allocate(to.sizes(), source.strides(), to.dtype(), to.device());
   const int64_t size = item_size(to.dtype());
@@ -28,7 +30,10 @@ Tensor copy_into(const Tensor& self, const Tensor& src, bool /*non_blocking*/) {
   require(src.sizes() == self.sizes() || broadcast_sizes(self.sizes(), src.sizes()) == self.sizes(),
           "{} can't be copied to {}", src, self);
   if (self.device() == src.device() || (src.device().is_cpu() && src.dim() == 0)) {
-    if (self.dtype() != src.dtype() || !same_elements(self, src)) launch_copy(self, src);
+    if (self.dtype() != src.dtype() || signs_of(self) != signs_of(src) ||
+        !same_elements(self, src)) {
+      launch_copy(self, src);
+    }
   } else if (!self.device().is_meta()) {
     require(!src.device().is_meta(), "a tensor on meta has no values to copy");
     copy_between_devices(self, src);
@@ -56,6 +61,8 @@ Tensor make_contiguous(const Tensor& self, MemoryFormat format) {
   require(format != MemoryFormat::Preserve, "{} doesn't say which order to make", format);
   return clone(self, format);
 }
+
+Tensor unchanged(const Tensor& self) { return self; }
 
 void define_conversions(Definitions& d) {
   d.define("to.dtype_layout", convert_if_needed).samples(R"(
@@ -96,13 +103,17 @@ void define_conversions(Definitions& d) {
 }  // namespace
 
 void define_copies(Definitions& d) {
-  d.define("copy_", copy_into).samples(R"(
+  d.define("copy_", copy_into)
+      .samples(R"(
     t[3,37], t[3,37]:special
     t[2,3,4], int16[4]:0..100
     t[2,3], float64[]:0..4
     t[0,3], t[3]
-    !t[3], t[2,3])");
-  d.define("_to_copy", copy_to).samples(R"(
+    !t[3], t[2,3])")
+      .derivative("self <- grad", [](const Tensor& grad) { return zeros_like(grad); })
+      .derivative("src <- grad", unchanged);
+  d.define("_to_copy", copy_to)
+      .samples(R"(
     t[3,37]:special, dtype='float64'
     t[3,37]:special, dtype='bfloat16'
     t[3,37]:special, dtype='bool'
@@ -110,17 +121,24 @@ void define_copies(Definitions& d) {
     t[3,37], dtype='complex64'
     t[3,4]:transposed
     t[2,3,4,5], memory_format='channels_last'
-    !t[3,4], memory_format='channels_last')");
-  d.define("clone", [](Results& results, const Tensor& self, std::optional<MemoryFormat> format) {
-     return copy_to(results, self, {}, false, format);
-   }).samples(R"(
+    !t[3,4], memory_format='channels_last')")
+      .derivative("self <- grad", unchanged);
+  d.define("clone",
+           [](Results& results, const Tensor& self, std::optional<MemoryFormat> format) {
+             return copy_to(results, self, {}, false, format);
+           })
+      .samples(R"(
     t[]
     t[3,4]:transposed
-    t[3,4]:transposed, memory_format='contiguous_format')");
-  d.define("lift_fresh", [](const Tensor& self) { return self; }).samples("t[3,4]");
-  d.define("lift_fresh_copy", [](Results& results, const Tensor& self) {
-     return copy_to(results, self, {}, false, MemoryFormat::Contiguous);
-   }).samples("t[3,4]:transposed");
+    t[3,4]:transposed, memory_format='contiguous_format')")
+      .derivative("self <- grad", unchanged);
+  d.define("lift_fresh", unchanged).samples("t[3,4]");
+  d.define("lift_fresh_copy",
+           [](Results& results, const Tensor& self) {
+             return copy_to(results, self, {}, false, MemoryFormat::Contiguous);
+           })
+      .samples("t[3,4]:transposed")
+      .derivative("self <- grad", unchanged);
   define_conversions(d);
 }
 

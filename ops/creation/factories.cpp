@@ -63,6 +63,8 @@ Tensor fill_tensor(const Tensor& self, const Tensor& value) {
   return fill_with(self, value.device().is_cpu() ? value : to(value, {.device = self.device()}));
 }
 
+Tensor overwritten(const Tensor& grad) { return zeros_like(grad); }
+
 // zeros and ones, in their three forms.
 template <int kValue>
 void define_constant(Definitions& d, const std::string& name) {
@@ -168,17 +170,24 @@ void define_factories(Definitions& d) {
   define_full(d);
   define_constant<0>(d, "zeros");
   define_constant<1>(d, "ones");
-  d.define("fill_.Scalar", fill_number).samples(R"(
+  d.define("fill_.Scalar", fill_number)
+      .samples(R"(
     t[3,4], 2.5
     t[3,4], -3
     t[3], 1e6
     t[3], 2+1j
-    t[0], 1)");
-  d.define("fill_.Tensor", fill_tensor).samples(R"(
+    t[0], 1)")
+      .derivative("self <- grad", overwritten);
+  d.define("fill_.Tensor", fill_tensor)
+      .samples(R"(
     t[3,4], t[]
     t[3,4], float64[]:0..4
-    !t[3], t[1])");
-  d.define("zero_", [](const Tensor& self) { return fill_with(self, 0); }).samples("t[3,4]");
+    !t[3], t[1])")
+      .derivative("self <- grad", overwritten)
+      .derivative("value <- grad", [](const Tensor& grad) { return grad; });
+  d.define("zero_", [](const Tensor& self) { return fill_with(self, 0); })
+      .samples("t[3,4]")
+      .derivative("self <- grad", overwritten);
 }
 
 }  // namespace tenon

@@ -63,6 +63,17 @@ Tensor concatenate_along(Results& results, Tensors tensors, int64_t dim) {
   return result;
 }
 
+std::vector<Tensor> gradient_of_each(const Tensor& grad, Tensors tensors, int64_t dim) {
+  std::vector<Tensor> parts;
+  int64_t start = 0;
+  for (const Tensor& tensor : tensors) {
+    const int64_t length = is_ignored(tensor) ? 0 : tensor.size(dim);
+    parts.push_back(is_ignored(tensor) ? new_zeros(grad, {0}) : narrow(grad, dim, start, length));
+    start += length;
+  }
+  return parts;
+}
+
 Tensor stack_along(Tensors tensors, int64_t dim) {
   SmallVector<Tensor, 8> layers;
   for (const Tensor& tensor : tensors) {
@@ -75,7 +86,8 @@ Tensor stack_along(Tensors tensors, int64_t dim) {
 }  // namespace
 
 void define_concatenation(Definitions& d) {
-  d.define("cat", concatenate_along).samples(R"(
+  d.define("cat", concatenate_along)
+      .samples(R"(
     [t[2,3], t[1,3], t[0,3], t[4,3]]
     [t[2,3,4], t[2,37,4]:special], -2
     [t[1,3], t[1,2]], 1
@@ -89,7 +101,8 @@ void define_concatenation(Definitions& d) {
     ![t[2], t[]]
     ![t[]]
     ![t[2]], 1
-    ![])");
+    ![])")
+      .derivative("tensors <- grad, tensors.meta, dim", gradient_of_each);
   d.alias("concat", "cat");
   d.alias("concatenate", "cat");
   d.define("stack", stack_along).samples(R"(

@@ -1,3 +1,4 @@
+#include <tenon/lazy_signs.h>
 #include <tenon/pointwise.h>
 
 #include <algorithm>
@@ -55,7 +56,7 @@ const Tensor* usable_destination(const Results& results, Ints sizes, DType dtype
   if (results.destinations() == nullptr) return nullptr;
   const Tensor& out = results.destinations()->tensors[0].tensor();
   if (out.sizes() != sizes || out.dtype() != dtype || out.device() != device) return nullptr;
-  return &out;
+  return signs_of(out) == 0 ? &out : nullptr;
 }
 
 void run_defined(const Operator& op, const Value* arguments, Results& results) {

@@ -65,7 +65,7 @@ Texts element_texts(const Tensor& values) {
   if (values.dtype() == DType::UInt64) return exact_texts<uint64_t>(values);
   if (is_integral(values.dtype())) return exact_texts<int64_t>(values);
   if (is_floating(values.dtype())) return float_texts(values);
-  const Texts parts = float_texts(view_as_real(values));
+  const Texts parts = float_texts(view_as_real(resolve_conj(values)));
   Texts texts;
   for (size_t i = 0; i < parts.size(); i += 2) {
     texts.push_back(parts[i] + (parts[i + 1].starts_with('-') ? "" : "+") + parts[i + 1] + "j");

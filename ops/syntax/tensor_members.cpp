@@ -1,5 +1,6 @@
 // The members of Tensor that call operators, but have no schema of their own.
 #include <tenon/generated/functions.h>
+#include <tenon/lazy_signs.h>
 #include <tenon/syntax.h>
 
 namespace tenon {
@@ -24,7 +25,7 @@ void require_defined(const Tensor& tensor) {
 }  // namespace
 
 void Tensor::read_as(DType dtype, void* host) const {
-  if (dtype == this->dtype() && is_contiguous()) return read(host);
+  if (dtype == this->dtype() && is_contiguous() && signs_of(*this) == 0) return read(host);
   // The host converts, since the device may lack the dtype.
   _to_copy(to(Device::cpu()), {.dtype = dtype}, false, MemoryFormat::Contiguous).read(host);
 }

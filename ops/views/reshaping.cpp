@@ -71,6 +71,8 @@ Tensor view_or_copy(const Tensor& self, Ints wanted) {
   return result.defined() ? result : _unsafe_view(clone(self, MemoryFormat::Contiguous), sizes);
 }
 
+Tensor reshaped_gradient(const Tensor& grad, Ints sizes) { return reshape(grad, sizes); }
+
 Tensor flatten_axes(const Tensor& self, int64_t start_dim, int64_t end_dim) {
   const int64_t first = wrap_dim(start_dim, self.dim());
   const int64_t last = wrap_dim(end_dim, self.dim());
@@ -158,11 +160,14 @@ constexpr const char* kViewAsSamples = R"(
 }  // namespace
 
 void define_reshaping(Definitions& d) {
-  d.define("view", view_with_sizes).samples(kViewSamples);
+  d.define("view", view_with_sizes)
+      .samples(kViewSamples)
+      .derivative("self <- grad, self.sizes", reshaped_gradient);
   d.define("_unsafe_view",
            [](const Tensor& self, Ints sizes) { return view_with_sizes(self, sizes); })
       .returns_input()
-      .samples(kViewSamples);
+      .samples(kViewSamples)
+      .derivative("self <- grad, self.sizes", reshaped_gradient);
   d.define("reshape", view_or_copy).samples(kViewSamples);
   d.define("view_copy", [](const Tensor& self, Ints sizes) {
      return _unsafe_view(clone(self, MemoryFormat::Contiguous), sizes);
@@ -192,21 +197,31 @@ void define_reshaping(Definitions& d) {
      return view(self.is_contiguous() ? self : clone(self, MemoryFormat::Contiguous), {-1});
    }).samples("t[2,3]\n t[2,3]:transposed\n t[]");
 
-  d.define("squeeze", [](const Tensor& self) {
-     return squeeze_axes(self, ~Axes{0});
-   }).samples("t[1,3,1,2]\n t[1]\n t[]");
-  d.define("squeeze.dim", [](const Tensor& self, int64_t dim) {
-     return squeeze_axes(self, distinct_axes(dim, self.dim()));
-   }).samples("t[1,3,1], -1\n t[1,3], 1\n t[], 0\n !t[1], 1");
-  d.define("squeeze.dims", [](const Tensor& self, Ints dims) {
-     return squeeze_axes(self, distinct_axes(dims, self.dim()));
-   }).samples("t[1,3,1,1], [0,1,-1]\n t[1,3], []\n t[], [0]\n !t[1,3], [0,-2]");
-  d.define("unsqueeze", insert_axis).samples("t[2,3], 1\n t[2,3], -1\n t[], 0\n !t[2], 2");
+  d.define("squeeze", [](const Tensor& self) { return squeeze_axes(self, ~Axes{0}); })
+      .samples("t[1,3,1,2]\n t[1]\n t[]")
+      .derivative("self <- grad, self.sizes", reshaped_gradient);
+  d.define("squeeze.dim",
+           [](const Tensor& self, int64_t dim) {
+             return squeeze_axes(self, distinct_axes(dim, self.dim()));
+           })
+      .samples("t[1,3,1], -1\n t[1,3], 1\n t[], 0\n !t[1], 1")
+      .derivative("self <- grad, self.sizes", reshaped_gradient);
+  d.define("squeeze.dims",
+           [](const Tensor& self, Ints dims) {
+             return squeeze_axes(self, distinct_axes(dims, self.dim()));
+           })
+      .samples("t[1,3,1,1], [0,1,-1]\n t[1,3], []\n t[], [0]\n !t[1,3], [0,-2]")
+      .derivative("self <- grad, self.sizes", reshaped_gradient);
+  d.define("unsqueeze", insert_axis)
+      .samples("t[2,3], 1\n t[2,3], -1\n t[], 0\n !t[2], 2")
+      .derivative("self <- grad, self.sizes", reshaped_gradient);
   define_at_least<1>(d, "atleast_1d");
   define_at_least<2>(d, "atleast_2d");
   define_at_least<3>(d, "atleast_3d");
 
-  d.define("alias", [](const Tensor& self) { return ViewLayout(self).of(self); }).samples("t[2,3]");
+  d.define("alias", [](const Tensor& self) { return ViewLayout(self).of(self); })
+      .samples("t[2,3]")
+      .derivative("self <- grad", [](const Tensor& grad) { return grad; });
   d.define("resize_", resize_to).samples(R"(
     t[3,4], [2,5]
     t[3,4]:transposed, [3,4]

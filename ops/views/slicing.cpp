@@ -38,6 +38,12 @@ Tensor slice_range(const Tensor& self, int64_t dim, std::optional<int64_t> start
   return layout.of(self);
 }
 
+Tensor slice_gradient(const Tensor& grad, Ints sizes, int64_t dim, std::optional<int64_t> start,
+                      std::optional<int64_t> end, int64_t step) {
+  if (grad.sizes() == sizes) return grad;
+  return slice_backward(grad, sizes, dim, start.value_or(0), end.value_or(INT64_MAX), step);
+}
+
 Tensor narrow_range(const Tensor& self, int64_t dim, int64_t start, int64_t length) {
   const int64_t size = self.size(dim);
   require<IndexError>(start >= -size && start <= size,
@@ -129,13 +135,19 @@ constexpr const char* kSizesSamples = R"(
 }  // namespace
 
 void define_slicing(Definitions& d) {
-  d.define("select.int", select_at).samples(R"(
+  d.define("select.int", select_at)
+      .samples(R"(
     t[2,3,4], 1, -1
     t[3], 0, 1
     !t[3], 0, 3
     !t[3], 0, -4
-    !t[], 0, 0)");
-  d.define("slice.Tensor", slice_range).samples(R"(
+    !t[], 0, 0)")
+      .derivative("self <- grad, self.sizes, dim, index",
+                  [](const Tensor& grad, Ints sizes, int64_t dim, int64_t index) {
+                    return select_backward(grad, sizes, dim, index);
+                  });
+  d.define("slice.Tensor", slice_range)
+      .samples(R"(
     t[3,10], 1, 2, -1, 3
     t[3,10], -1, -100, 9223372036854775807
     t[5,2], 0, 4, 2
@@ -143,14 +155,17 @@ void define_slicing(Definitions& d) {
     t[5], 0, 1, None, 100
     t[0,2]
     !t[5], 0, 0, 5, 0
-    !t[])");
+    !t[])")
+      .derivative("self <- grad, self.sizes, dim, start, end, step", slice_gradient);
   d.define("narrow", narrow_range).samples(R"(
     t[3,10], 1, -4, 3
     t[3], 0, 3, 0
     !t[3], 0, 2, 2
     !t[3], 0, -4, 1
     !t[3], 0, 1, -1)");
-  d.define("split_with_sizes", split_into).samples(kSizesSamples);
+  d.define("split_with_sizes", split_into)
+      .samples(kSizesSamples)
+      .derivative("self <- grad, dim", [](Tensors grads, int64_t dim) { return cat(grads, dim); });
   d.define("split.sizes", [](const Tensor& self, Ints lengths, int64_t dim) {
      return split_with_sizes(self, lengths, dim);
    }).samples(kSizesSamples);
@@ -168,7 +183,10 @@ void define_slicing(Definitions& d) {
     t[7], int64[]:{3}
     t[2,7], int64[2]:{1,5}, 1
     !t[7], int32[1]:{1})");
-  d.define("unbind.int", all_slices).samples("t[2,3], -1\n t[3]\n t[0,2]\n !t[]");
+  d.define("unbind.int", all_slices)
+      .samples("t[2,3], -1\n t[3]\n t[0,2]\n !t[]")
+      .derivative("self <- grad, dim",
+                  [](Tensors grads, int64_t dim) { return stack(grads, dim); });
 }
 
 }  // namespace tenon

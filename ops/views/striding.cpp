@@ -19,6 +19,12 @@ Tensor permute_axes(const Tensor& self, Ints dims) {
   return layout.of(self);
 }
 
+Tensor permute_back(const Tensor& self, Ints dims) {
+  Shape inverse(dims.size());
+  for (int64_t i = 0; i < dims.ssize(); ++i) inverse[wrap_dim(dims[i], dims.ssize())] = i;
+  return permute(self, inverse);
+}
+
 Tensor swap_axes(const Tensor& self, int64_t dim0, int64_t dim1) {
   const int64_t a = wrap_dim(dim0, self.dim());
   const int64_t b = wrap_dim(dim1, self.dim());
@@ -175,12 +181,18 @@ constexpr const char* kExpandSamples = R"(
 }  // namespace
 
 void define_striding(Definitions& d) {
-  d.define("permute", permute_axes).samples(R"(
+  d.define("permute", permute_axes)
+      .samples(R"(
     t[2,3,4], [2,0,-2]
     t[], []
     !t[2,3], [0,0]
-    !t[2,3], [0])");
-  d.define("transpose.int", swap_axes).samples("t[2,3,4], 0, -1\n t[], 0, -1\n !t[2,3], 0, 2");
+    !t[2,3], [0])")
+      .derivative("self <- grad, dims", permute_back);
+  d.define("transpose.int", swap_axes)
+      .samples("t[2,3,4], 0, -1\n t[], 0, -1\n !t[2,3], 0, 2")
+      .derivative("self <- grad, dim0, dim1", [](const Tensor& grad, int64_t dim0, int64_t dim1) {
+        return transpose(grad, dim0, dim1);
+      });
   d.alias("swapaxes", "transpose");
   d.alias("swapdims", "transpose");
   d.define("t", [](const Tensor& self) {
@@ -206,7 +218,9 @@ void define_striding(Definitions& d) {
    }).samples("t[2,3,4], 0, -1");
   d.alias("moveaxis", "movedim");
 
-  d.define("expand", expand_to).samples(kExpandSamples);
+  d.define("expand", expand_to)
+      .samples(kExpandSamples)
+      .derivative("self <- grad", [](const Tensor& grad) { return grad; });
   d.define("broadcast_to", [](const Tensor& self, Ints sizes) {
      return expand(self, sizes);
    }).samples(kExpandSamples);
@@ -226,19 +240,29 @@ void define_striding(Definitions& d) {
       .returns_input()
       .samples("[t[2], t[3]]");
 
-  d.define("unfold", sliding_windows).samples(R"(
+  d.define("unfold", sliding_windows)
+      .samples(R"(
     t[3,10], 1, 4, 3
     t[5,2], 0, 0, 1
     t[], 0, 1, 1
     !t[3], 0, 4, 1
-    !t[3], 0, 2, 0)");
-  d.define("diagonal", diagonal_of).samples(R"(
+    !t[3], 0, 2, 0)")
+      .derivative("self <- grad, self.sizes, dimension, size, step",
+                  [](const Tensor& grad, Ints sizes, int64_t dim, int64_t size, int64_t step) {
+                    return unfold_backward(grad, sizes, dim, size, step);
+                  });
+  d.define("diagonal", diagonal_of)
+      .samples(R"(
     t[3,4]
     t[3,2,5], 1, -1, 0
     t[5,3], -3
     t[3,4], 7
     !t[3,4], 0, 1, -1
-    !t[3])");
+    !t[3])")
+      .derivative("self <- grad, self.sizes, offset, dim1, dim2",
+                  [](const Tensor& grad, Ints sizes, int64_t offset, int64_t dim1, int64_t dim2) {
+                    return diagonal_backward(grad, sizes, offset, dim1, dim2);
+                  });
   d.define("as_strided", [](const Tensor& self, Ints sizes, Ints strides,
                             std::optional<int64_t> offset) {
      return self.view_with(sizes, strides, offset.value_or(self.storage_offset()));
@@ -249,20 +273,23 @@ void define_striding(Definitions& d) {
     !t[4], [2], [-1], 2
     !t[4], [2], [1,1])");
 
-  d.define("view.dtype", reinterpret).samples(R"(
+  d.define("view.dtype", reinterpret)
+      .samples(R"(
     t[3,16], 'uint8'
     t[3,16], 'int64'
     t[3,8]:transposed, 'int32'
     t[3,3], 'int16'
-    t[], 'int32')");
-  d.define("view_as_real", complex_as_pairs).samples("t[3,4]\n t[]");
-  d.define("view_as_complex", pairs_as_complex).samples("t[3,4,2]\n t[2]\n !t[3,3]");
-  d.define("real", [](const Tensor& self) {
-     return is_complex(self.dtype()) ? select(view_as_real(self), -1, 0) : self;
-   }).samples("t[3,4]\n t[]");
-  d.define("imag", [](const Tensor& self) {
-     return select(view_as_real(self), -1, 1);
-   }).samples("t[3,4]\n t[]");
+    t[], 'int32')")
+      .no_derivative();
+  d.define("view_as_real", complex_as_pairs)
+      .samples("t[3,4]\n t[]")
+      .derivative("self <- grad", [](const Tensor& grad) {
+        return view_as_complex(clone(grad, MemoryFormat::Contiguous));
+      });
+  d.define("view_as_complex", pairs_as_complex)
+      .samples("t[3,4,2]\n t[2]\n !t[3,3]")
+      .derivative("self <- grad",
+                  [](const Tensor& grad) { return view_as_real(resolve_conj(grad)); });
 }
 
 }  // namespace tenon

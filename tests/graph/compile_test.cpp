@@ -55,6 +55,17 @@ TEST(Fusion, APointwiseChainIsOneNode) {
   EXPECT_EQ(compare(chain, {ramp({5, 7}), ramp({7})}), 1);
 }
 
+TEST(Replay, KeepsLazySigns) {
+  const CompiledFunction compiled =
+      compile([](Tensors z) { return Outputs{(z[0] * 2).conj(), imag(z[0])}; });
+  const Tensor z = view_as_complex(tensor({{1.0, 2.0}, {3.0, -4.0}}));
+  for (const double sign : {1, -1}) {
+    const Outputs results = compiled({sign > 0 ? z : z.conj()});
+    expect_close(imag(results[0]).clone(), tensor({-4.0, 8.0}) * sign);
+    expect_close(results[1].clone(), tensor({2.0, -4.0}) * sign);
+  }
+}
+
 TEST(Fusion, InPlaceOperatorsFuseToo) {
   const auto chain = [](Tensors x) { return Outputs{(x[0] + 1).mul_(x[0]).relu_()}; };
   EXPECT_EQ(compare(chain, {ramp({33})}), 1);

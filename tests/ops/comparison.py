@@ -4,7 +4,7 @@ import functools
 
 import torch
 from allowances import TOLERANCES, allowance_for
-from outcome import map_leaves, spelling, tensors_in, whole_storage
+from outcome import map_leaves, spelling, tensors_in, whole_storage, with_signs_of
 from properties import Answer, property_of
 
 HALF = (torch.float16, torch.bfloat16)
@@ -18,7 +18,8 @@ def first_line(error):
 def widened(value):
     if isinstance(value, torch.Tensor) and value.dtype in WIDER:
         flat = whole_storage(value).to(WIDER[value.dtype])
-        return flat.as_strided(value.shape, value.stride(), value.storage_offset())
+        layout = (value.shape, value.stride(), value.storage_offset())
+        return with_signs_of(value, flat.as_strided(*layout))
     return WIDER.get(value, value) if isinstance(value, torch.dtype) else value
 
 
@@ -172,9 +173,9 @@ class Comparison:
             if operand is None:
                 return "a new tensor"
             name = self.signature.operand_names(self.arguments)[operand][0]
-            return (
-                f"a view of `{name}` at offset {result.storage_offset() if result.numel() else 0}"
-            )
+            signs = "conjugate " * result.is_conj() + "negative " * result.is_neg()
+            offset = result.storage_offset() if result.numel() else 0
+            return f"a {signs}view of `{name}` at offset {offset}"
 
         actual, expected = relation(self.actual), relation(self.expected)
         return None if actual == expected else f"Tenon gives {actual}, PyTorch {expected}"

@@ -30,6 +30,15 @@ def sliced(tensor):
     return placed(tensor, [2 * step for step in dense_strides([n + 1 for n in tensor.shape])], 1)
 
 
+def conjugated(tensor):
+    return tensor.conj_physical().conj()
+
+
+def negated(tensor):
+    """Not indices: PyTorch overlooks the sign of one in a list."""
+    return tensor.neg()._neg_view() if tensor.is_floating_point() or tensor.is_complex() else tensor
+
+
 def expanded(tensor):
     """Unlike the others, this changes the values: the first slice stands for all."""
     axes = [axis for axis, size in enumerate(tensor.shape) if size > 1]

@@ -64,6 +64,18 @@ def whole_storage(tensor, dtype=None):
     return torch.empty(0, dtype=dtype or tensor.dtype).set_(tensor.untyped_storage())
 
 
+def with_signs_of(model, tensor):
+    """Makes `tensor` a lazy conjugate or negative if `model` is. Either may be Tenon's."""
+
+    def call(name, x):
+        return tenon.call(f"aten::{name}", x) if isinstance(x, tenon.Tensor) else getattr(x, name)()
+
+    for question, view in (("is_conj", "_conj"), ("is_neg", "_neg_view")):
+        if call(question, model):
+            tensor = call(view, tensor)
+    return tensor
+
+
 def copies_of(arguments):
     """The same layouts, and the same sharing, on memory of their own."""
     storages = {}
@@ -72,8 +84,9 @@ def copies_of(arguments):
         key = storage_id(tensor)
         if key not in storages:
             storages[key] = tensor.untyped_storage().clone()
-        return torch.empty(0, dtype=tensor.dtype).set_(
-            storages[key], tensor.storage_offset(), tensor.shape, tensor.stride()
+        layout = (tensor.storage_offset(), tensor.shape, tensor.stride())
+        return with_signs_of(
+            tensor, torch.empty(0, dtype=tensor.dtype).set_(storages[key], *layout)
         )
 
     return map_tensors(copy, arguments)
@@ -91,7 +104,8 @@ def uploaded(arguments, device):
             memory = tenon.from_dlpack(whole_storage(value, torch.uint8))
             storages[key] = testing.copy_storage(memory, device)
         layout = (value.shape, value.stride(), value.storage_offset())
-        return testing.on_storage_of(storages[key], spelling(value.dtype), *layout)
+        stored = testing.on_storage_of(storages[key], spelling(value.dtype), *layout)
+        return with_signs_of(value, stored)
 
     return map_leaves(upload, arguments)
 
@@ -102,9 +116,8 @@ def download(tensor):
     if tensor.device == "meta":
         return torch.empty_strided(tensor.shape, tensor.strides, dtype=dtype, device="meta")
     storage = torch.from_dlpack(testing.copy_storage(tensor, "cpu")).untyped_storage()
-    return torch.empty(0, dtype=dtype).set_(
-        storage.clone(), tensor.storage_offset, tensor.shape, tensor.strides
-    )
+    layout = (tensor.storage_offset, tensor.shape, tensor.strides)
+    return with_signs_of(tensor, torch.empty(0, dtype=dtype).set_(storage.clone(), *layout))
 
 
 class Signature:
@@ -163,7 +176,6 @@ class Signature:
 
     def run_pytorch(self, arguments):
         outcome = self._run(self.reference, copies_of(arguments), torch.Tensor, Exception)
-        outcome.results = map_tensors(lambda x: x.resolve_conj().resolve_neg(), outcome.results)
         for i, result in enumerate(outcome.results):
             outcome.results[i] = spelling(dtype_numbered(result) if self.returns_dtype else result)
         return outcome
