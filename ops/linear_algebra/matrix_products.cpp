@@ -2,6 +2,7 @@
 #include <tenon/pointwise.h>
 
 #include "product.h"
+#include "product_gradients.h"
 
 namespace tenon {
 namespace {
@@ -157,6 +158,46 @@ Tensor added_to(Results& results, const Tensor& self, const Tensor& a, const Ten
   return Product(results, a, b, {self, beta, alpha});
 }
 
+Tensor left_term_gradient(const Tensor& grad, const Tensor& a, const Tensor& b,
+                          const Scalar& alpha) {
+  return unscaled_gradient(left_factor_gradient(grad, a, b), alpha);
+}
+
+Tensor right_term_gradient(const Tensor& grad, const Tensor& a, const Tensor& b,
+                           const Scalar& alpha) {
+  return unscaled_gradient(right_factor_gradient(grad, a, b), alpha);
+}
+
+void add_derivatives(Definitions& d) {
+  const auto plain = [&](const char* name, const char* left, const char* right) {
+    d[name].derivative(left, left_factor_gradient).derivative(right, right_factor_gradient);
+  };
+  plain("mm", "self <- grad, self.meta, mat2", "mat2 <- grad, self, mat2.meta");
+  plain("bmm", "self <- grad, self.meta, mat2", "mat2 <- grad, self, mat2.meta");
+  plain("mv", "self <- grad, self.meta, vec", "vec <- grad, self, vec.meta");
+  plain("matmul", "self <- grad, self.meta, other", "other <- grad, self, other.meta");
+  plain("dot", "self <- grad, self.meta, tensor", "tensor <- grad, self, tensor.meta");
+  const auto added = [&](const char* name, const char* left, const char* right) {
+    d[name]
+        .derivative("self <- grad, beta", unscaled_gradient)
+        .derivative(left, left_term_gradient)
+        .derivative(right, right_term_gradient);
+  };
+  added("addmm", "mat1 <- grad, mat1.meta, mat2, alpha", "mat2 <- grad, mat1, mat2.meta, alpha");
+  added("addmv", "mat <- grad, mat.meta, vec, alpha", "vec <- grad, mat, vec.meta, alpha");
+  added("baddbmm", "batch1 <- grad, batch1.meta, batch2, alpha",
+        "batch2 <- grad, batch1, batch2.meta, alpha");
+  d["linear"]
+      .derivative("input <- grad, weight", linear_input_gradient)
+      .derivative("weight <- grad, input", linear_weight_gradient)
+      .derivative("bias <- grad", [](const Tensor& grad) { return grad; });
+  d["vdot"]
+      .derivative("self <- grad, other",
+                  [](const Tensor& grad, const Tensor& y) { return mul(conjugated(grad), y); })
+      .derivative("other <- grad, self",
+                  [](const Tensor& grad, const Tensor& x) { return mul(grad, x); });
+}
+
 }  // namespace
 
 void define_matrix_products(Definitions& d) {
@@ -230,6 +271,7 @@ void define_matrix_products(Definitions& d) {
     t[3], int16[5]
     !t[3,1], t[5])");
   d.alias("ger", "outer");
+  add_derivatives(d);
 }
 
 }  // namespace tenon

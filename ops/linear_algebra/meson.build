@@ -3,4 +3,4 @@ operator_files += files(
   'grouped_product.cpp',
   'matrix_products.cpp',
 )
-library_sources += files('product.cpp')
+library_sources += files('product.cpp', 'product_gradients.cpp')

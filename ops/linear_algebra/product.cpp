@@ -1,5 +1,6 @@
 #include "product.h"
 
+#include <tenon/generated/functions.h>
 #include <tenon/promotion.h>
 
 namespace tenon {
@@ -17,6 +18,12 @@ Tensor with_batch(const Tensor& factor, Ints batch) {
     strides.push_back(factor.sizes()[axis] == sizes[strides.size()] ? factor.strides()[axis] : 0);
   }
   return factor.view_with(sizes, strides, factor.storage_offset());
+}
+
+// A view in another dtype sees only memory.
+Tensor in_memory(const Tensor& factor) {
+  const bool lazy = factor.has_key(DispatchKey::Conjugate) || factor.has_key(DispatchKey::Negative);
+  return lazy ? clone(factor) : factor;
 }
 
 // A real view of a complex factor with two more leading axes, one of which chooses the part.
@@ -52,7 +59,7 @@ void write_complex_product(const Tensor& result, const Tensor& a, const Tensor& 
   Shape sizes{2, 2};
   sizes.append(result.sizes());
   const Tensor parts = Tensor::allocate(sizes, real_dtype(a.dtype()), result.device());
-  Launch(sizes).output(parts).matmul(parts_along(a, 0), parts_along(b, 1));
+  Launch(sizes).output(parts).matmul(parts_along(in_memory(a), 0), parts_along(in_memory(b), 1));
   const auto part = [&](int64_t n) {
     return parts.view_with(result.sizes(), parts.strides().from(2), n * result.numel());
   };
@@ -110,6 +117,10 @@ Tensor transposed_matrices(const Tensor& tensor) {
   std::swap(sizes.back(), sizes[sizes.size() - 2]);
   std::swap(strides.back(), strides[strides.size() - 2]);
   return tensor.view_with(sizes, strides, tensor.storage_offset());
+}
+
+Tensor conjugated(const Tensor& tensor) {
+  return is_complex(tensor.dtype()) ? conj(tensor) : tensor;
 }
 
 }  // namespace tenon

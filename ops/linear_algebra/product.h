@@ -24,4 +24,7 @@ void require_factors(const Tensor& a, const Tensor& b);
 // A view with the last two axes exchanged.
 Tensor transposed_matrices(const Tensor& tensor);
 
+// `conj`, with no call for a real tensor.
+Tensor conjugated(const Tensor& tensor);
+
 }  // namespace tenon
