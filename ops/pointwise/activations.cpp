@@ -1,8 +1,13 @@
 // The activation functions of neural networks.
-#include <tenon/pointwise.h>
+
+#include "slopes.h"
 
 namespace tenon {
 namespace {
+
+// From Klambauer et al., "Self-Normalizing Neural Networks".
+constexpr double kSeluAlpha = 1.6732632423543772;
+constexpr double kSeluScale = 1.0507009873554805;
 
 Expr clamped(const Expr& x, const Expr& low, const Expr& high) {
   return minimum(maximum(x, low), high);
@@ -72,7 +77,7 @@ Tensor apply_slopes(Results& results, const Tensor& self, const Tensor& weight) 
                    [](Expr x, Expr slope) { return where(x > 0, x, x * slope); });
 }
 
-Tensor apply_prelu(Results& results, const Tensor& self, const Tensor& weight) {
+Tensor apply_prelu(const Tensor& self, const Tensor& weight) {
   const int64_t channels = self.dim() > 1 ? self.size(1) : 1;
   require(weight.dim() <= 1 && (weight.numel() == 1 || weight.numel() == channels),
           "weight must have one element, or one for each of {} channels, but is {}", channels,
@@ -83,29 +88,43 @@ Tensor apply_prelu(Results& results, const Tensor& self, const Tensor& weight) {
     sizes[1] = channels;
     strides[1] = weight.stride(0);
   }
-  return apply_slopes(results, self, weight.view_with(sizes, strides, weight.storage_offset()));
+  return _prelu_kernel(self, weight.view_with(sizes, strides, weight.storage_offset()));
 }
 
-Tensor apply_glu(Results& results, const Tensor& self, int64_t dim) {
-  require(self.dim() > 0, "a tensor of rank 0 can't be halved");
-  const int64_t size = self.size(dim);
-  require(size % 2 == 0, "dimension {} of {} must have an even size", dim, self);
-  return pointwise(results, "glu", {kFloats},
-                   {slice(self, dim, 0, size / 2), slice(self, dim, size / 2, size)},
-                   [](Expr x, Expr gate) { return x * sigmoid(gate); });
+Tensor shrinkage_gradient(const Tensor& grad, const Tensor& x, const Scalar& width) {
+  return hardshrink_backward(grad, x, width);
+}
+
+Tensor log_sigmoid_gradient(const Tensor& grad, const Tensor& x) {
+  return log_sigmoid_backward(grad, x, x);
 }
 
 void define_piecewise_linear(Definitions& d) {
-  define_pointwise(d, "relu", {kReals}, [](Expr x) { return maximum(x, 0); });
-  define_pointwise(d, "relu6", {kReals}, [](Expr x) {
-    return clamped(x, 0, 6);
-  }).samples("t[3,37]:0..9:special");
-  define_pointwise(d, "leaky_relu", {kFloats}, [](Expr x, Expr slope) {
-    return where(x > 0, x, x * slope);
-  }).samples(R"(
+  define_pointwise(d, "relu", {kReals}, [](Expr x) {
+    return maximum(x, 0);
+  }).derivative("self <- grad, result", [](const Tensor& grad, const Tensor& y) {
+    return threshold_backward(grad, y, 0);
+  });
+  define_pointwise(d, "relu6", {kReals}, [](Expr x) { return clamped(x, 0, 6); })
+      .samples("t[3,37]:0..9:special")
+      .derivative("self <- grad, self", [](const Tensor& grad, const Tensor& x) {
+        return hardtanh_backward(grad, x, 0, 6);
+      });
+  define_pointwise(d, "leaky_relu", {kFloats},
+                   [](Expr x, Expr slope) { return where(x > 0, x, x * slope); })
+      .samples(R"(
     t[3,37]:special
-    t[3,37], -2)");
-  d.define("_prelu_kernel", apply_slopes).samples("t[2,3,4]:special, t[3,1]");
+    t[3,37], -2)")
+      .derivative("self <- grad, self, negative_slope",
+                  [](const Tensor& grad, const Tensor& x, const Scalar& slope) {
+                    return leaky_relu_backward(grad, x, slope, false);
+                  });
+  d.define("_prelu_kernel", apply_slopes)
+      .samples("t[2,3,4]:special, t[3,1]")
+      .derivative("self, weight <- grad, self, weight",
+                  [](const Tensor& grad, const Tensor& x, const Tensor& weight) {
+                    return _prelu_kernel_backward(grad, x, weight);
+                  });
   d.define("prelu", apply_prelu).samples(R"(
     t[2,3,4,5]:channels_last, t[3]
     t[37]:special, t[1]
@@ -113,48 +132,85 @@ void define_piecewise_linear(Definitions& d) {
     t[2,3], float64[3]
     !t[2,3], t[2]
     !t[2,3], t[1,3])");
-  d.define("hardtanh", apply_hardtanh).samples(R"(
+  d.define("hardtanh", apply_hardtanh)
+      .samples(R"(
     t[3,37]:special
     t[3,37], 0.5, 2.5
-    t[3,37], 2, 1)");
-  d.define("threshold", apply_threshold).samples(R"(
+    t[3,37], 2, 1)")
+      .derivative("self <- grad, self, min_val, max_val",
+                  [](const Tensor& grad, const Tensor& x, const Scalar& low, const Scalar& high) {
+                    return hardtanh_backward(grad, x, low, high);
+                  });
+  d.define("threshold", apply_threshold)
+      .samples(R"(
     t[3,37]:special, 1, 20
-    t[3,37], 0.5, 2.5)");
-  define_pointwise(d, "hardsigmoid", {kFloats}, [](Expr x) { return clamped(x + 3, 0, 6) / 6; });
-  define_pointwise(d, "hardswish", {kFloats}, [](Expr x) { return x * clamped(x + 3, 0, 6) / 6; });
+    t[3,37], 0.5, 2.5)")
+      .derivative("self <- grad, self, threshold",
+                  [](const Tensor& grad, const Tensor& x, const Scalar& level) {
+                    return threshold_backward(grad, x, level);
+                  });
+  define_pointwise(d, "hardsigmoid", {kFloats}, [](Expr x) {
+    return clamped(x + 3, 0, 6) / 6;
+  }).derivative(kAtSelf, [](const Tensor& grad, const Tensor& x) {
+    return hardsigmoid_backward(grad, x);
+  });
+  define_pointwise(d, "hardswish", {kFloats}, [](Expr x) {
+    return x * clamped(x + 3, 0, 6) / 6;
+  }).derivative(kAtSelf, [](const Tensor& grad, const Tensor& x) {
+    return hardswish_backward(grad, x);
+  });
   define_pointwise(d, "hardshrink", {.accepts = kFloats, .exact = PointwiseRule::Nothing},
                    [](Expr x, Expr width) { return where(abs(x) <= width, 0, x); })
       .samples(R"(
     t[3,37]:special
-    t[3,37], 2)");
-  d.define("softshrink", [](Results& results, const Tensor& self, const Scalar& lambd) {
-     require(lambd.real() >= 0, "lambd can't be negative, but is {}", lambd);
-     return pointwise(results, "softshrink", {.accepts = kFloats, .operands = 1}, {self, lambd},
-                      [](Expr x, Expr width) { return x - clamped(x, -width, width); });
-   }).samples(R"(
+    t[3,37], 2)")
+      .derivative("self <- grad, self, lambd", shrinkage_gradient);
+  d.define("softshrink",
+           [](Results& results, const Tensor& self, const Scalar& lambd) {
+             require(lambd.real() >= 0, "lambd can't be negative, but is {}", lambd);
+             return pointwise(results, "softshrink", {.accepts = kFloats, .operands = 1},
+                              {self, lambd},
+                              [](Expr x, Expr width) { return x - clamped(x, -width, width); });
+           })
+      .samples(R"(
     t[3,37]:special
     t[3,37], 2
-    !t[3], -1)");
+    !t[3], -1)")
+      .derivative("self <- grad, self, lambd", shrinkage_gradient);
 }
 
 void define_exponential_units(Definitions& d) {
-  define_pointwise(d, "elu", {kFloats}, [](Expr x, Expr alpha, Expr scale, Expr input_scale) {
-    return exponential_unit(x, alpha, scale, input_scale);
-  }).samples(R"(
+  define_pointwise(d, "elu", {kFloats},
+                   [](Expr x, Expr alpha, Expr scale, Expr input_scale) {
+                     return exponential_unit(x, alpha, scale, input_scale);
+                   })
+      .samples(R"(
     t[3,37]:special
-    t[3,37], 0.5, 2, 1.5)");
-  // The constants are from Klambauer et al., "Self-Normalizing Neural Networks".
+    t[3,37], 0.5, 2, 1.5)")
+      .derivative(
+          "self <- grad, self, alpha, scale, input_scale",
+          [](const Tensor& grad, const Tensor& x, const Scalar& alpha, const Scalar& scale,
+             const Scalar& rate) { return elu_backward(grad, alpha, scale, rate, false, x); });
   define_pointwise(d, "selu", {kFloats}, [](Expr x) {
-    return exponential_unit(x, constant(1.6732632423543772, x.type()), 1.0507009873554805, 1);
+    return exponential_unit(x, constant(kSeluAlpha, x.type()), kSeluScale, 1);
+  }).derivative("self <- grad, self", [](const Tensor& grad, const Tensor& x) {
+    return elu_backward(grad, kSeluAlpha, kSeluScale, 1, false, x);
   });
-  d.define("celu", [](Results& results, const Tensor& self, const Scalar& alpha) {
-     require(!alpha.equals(0), "alpha can't be 0");
-     return pointwise(results, "celu", {.accepts = kFloats, .operands = 1}, {self, alpha},
-                      [](Expr x, Expr alpha) { return exponential_unit(x, alpha, 1, 1 / alpha); });
-   }).samples(R"(
+  d.define("celu",
+           [](Results& results, const Tensor& self, const Scalar& alpha) {
+             require(!alpha.equals(0), "alpha can't be 0");
+             return pointwise(
+                 results, "celu", {.accepts = kFloats, .operands = 1}, {self, alpha},
+                 [](Expr x, Expr alpha) { return exponential_unit(x, alpha, 1, 1 / alpha); });
+           })
+      .samples(R"(
     t[3,37]:special
     t[3,37], 2.5
-    !t[3], 0)");
+    !t[3], 0)")
+      .derivative("self <- grad, self, alpha",
+                  [](const Tensor& grad, const Tensor& x, const Scalar& alpha) {
+                    return elu_backward(grad, alpha, 1, 1 / alpha.real(), false, x);
+                  });
 }
 
 }  // namespace
@@ -162,28 +218,50 @@ void define_exponential_units(Definitions& d) {
 void define_activations(Definitions& d) {
   define_piecewise_linear(d);
   define_exponential_units(d);
-  define_pointwise(d, "sigmoid", kToFloat, [](Expr x) { return sigmoid(x); });
+  define_pointwise(d, "sigmoid", kToFloat, [](Expr x) {
+    return sigmoid(x);
+  }).derivative("self <- grad, result", [](const Tensor& grad, const Tensor& y) {
+    return sigmoid_backward(grad, y);
+  });
   d.alias("special_expit", "sigmoid");
-  define_pointwise(d, "silu", {kFloats | kComplexes}, [](Expr x) { return x * sigmoid(x); });
-  define_pointwise(d, "mish", {kFloats}, [](Expr x) { return x * tanh(log1p(exp(x))); });
-  d.define("log_sigmoid", apply_log_sigmoid).samples(kUnarySamples);
-  d.define("log_sigmoid_forward", log_sigmoid_with_buffer).samples(kUnarySamples);
-  d.define("gelu", apply_gelu).samples(R"(
+  define_pointwise(d, "silu", {kFloats | kComplexes}, [](Expr x) {
+    return x * sigmoid(x);
+  }).derivative(kAtSelf, [](const Tensor& grad, const Tensor& x) {
+    return silu_backward(grad, x);
+  });
+  define_pointwise(d, "mish", {kFloats}, [](Expr x) {
+    return x * tanh(log1p(exp(x)));
+  }).derivative(kAtSelf, [](const Tensor& grad, const Tensor& x) {
+    return mish_backward(grad, x);
+  });
+  d.define("log_sigmoid", apply_log_sigmoid)
+      .samples(kUnarySamples)
+      .derivative(kAtSelf, log_sigmoid_gradient);
+  d.define("log_sigmoid_forward", log_sigmoid_with_buffer)
+      .samples(kUnarySamples)
+      .derivative(kAtSelf, log_sigmoid_gradient);
+  d.define("gelu", apply_gelu)
+      .samples(R"(
     t[3,37]
     t[3,37]:special, approximate='tanh'
     t[0,3]
-    !t[3], approximate='fast')");
+    !t[3], approximate='fast')")
+      .derivative("self <- grad, self, approximate",
+                  [](const Tensor& grad, const Tensor& x, std::string_view approximate) {
+                    return gelu_backward(grad, x, approximate);
+                  });
   // Above the threshold, exp would overflow and the result is x to working precision.
-  define_pointwise(d, "softplus", {kFloats}, [](Expr x, Expr beta, Expr threshold) {
-    return where(x * beta > threshold, x, log1p(exp(x * beta)) / beta);
-  }).samples(R"(
+  define_pointwise(d, "softplus", {kFloats},
+                   [](Expr x, Expr beta, Expr threshold) {
+                     return where(x * beta > threshold, x, log1p(exp(x * beta)) / beta);
+                   })
+      .samples(R"(
     t[3,37]:-100..100:special
-    t[3,37], 2, 3)");
-  d.define("glu", apply_glu).samples(R"(
-    t[3,38]
-    t[4,5]:transposed, 0
-    !t[3,5]
-    !t[])");
+    t[3,37], 2, 3)")
+      .derivative("self <- grad, self, beta, threshold",
+                  [](const Tensor& grad, const Tensor& x, const Scalar& beta, const Scalar& level) {
+                    return softplus_backward(grad, x, beta, level);
+                  });
 }
 
 }  // namespace tenon

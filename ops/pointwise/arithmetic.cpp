@@ -1,5 +1,6 @@
 // Sums, products and signs.
-#include <tenon/pointwise.h>
+
+#include "slopes.h"
 
 namespace tenon {
 namespace {
@@ -66,19 +67,51 @@ Expr sign_of(const Expr& x) {
   return cast(x > 0, x.type()) - cast(x < 0, x.type());
 }
 
+Tensor scaled_gradient(const Tensor& grad, const Scalar& alpha) { return chain(grad, alpha); }
+Tensor subtrahend_gradient(const Tensor& grad, const Scalar& alpha) { return -chain(grad, alpha); }
+Tensor factor_gradient(const Tensor& grad, const Tensor& other) { return chain(grad, other); }
+Tensor scaled_factor_gradient(const Tensor& grad, const Tensor& other, const Scalar& value) {
+  return chain(chain(grad, value), other);
+}
+
+Tensor magnitude_gradient(const Tensor& grad, const Tensor& x) { return grad * sgn(x); }
+
+// Only a change at right angles to z turns it.
+Tensor direction_gradient(const Tensor& grad, const Tensor& z, const Tensor& direction) {
+  if (!is_complex(z.dtype())) return zeros_like(grad);
+  const Tensor across = grad - direction * real(chain(grad, direction));
+  return where(z == 0, 0, across / abs(z));
+}
+
 void define_signs(Definitions& d) {
-  define_pointwise(d, "neg", {kNumbers}, [](Expr x) { return -x; });
-  define_pointwise(d, "abs", {kNumbers, PointwiseRule::Real}, [](Expr x) { return abs(x); });
-  d.define("abs_", [](const Tensor& self) {
-     require_dtype(self.dtype(), kReals);
-     return abs_out(self, self);
-   }).samples(kUnarySamples);
-  define_pointwise(d, "sign", {kOrdered}, [](Expr x) { return sign_of(x); });
-  define_pointwise(d, "sgn", {}, [](Expr x) { return sign_of(x); });
+  define_pointwise(d, "neg", {kNumbers}, [](Expr x) {
+    return -x;
+  }).derivative("self <- grad", [](const Tensor& grad) { return -grad; });
+  define_pointwise(d, "abs", {kNumbers, PointwiseRule::Real}, [](Expr x) {
+    return abs(x);
+  }).derivative(kAtSelf, magnitude_gradient);
+  d.define("abs_",
+           [](const Tensor& self) {
+             require_dtype(self.dtype(), kReals);
+             return abs_out(self, self);
+           })
+      .samples(kUnarySamples)
+      .derivative(kAtSelf, magnitude_gradient);
+  define_pointwise(d, "sign", {kOrdered}, [](Expr x) {
+    return sign_of(x);
+  }).derivative("self <- grad", zero_gradient);
+  define_pointwise(d, "sgn", {}, [](Expr x) {
+    return sign_of(x);
+  }).derivative("self <- grad, self, result", direction_gradient);
   define_pointwise(d, "signbit", {kOrdered, PointwiseRule::Bool},
                    [](Expr x) { return (is_floating(x.type()) ? bitcast(x) : x) < 0; });
   define_pointwise(d, "copysign.Tensor", kRealToFloat,
-                   [](Expr magnitude, Expr sign) { return copysign(magnitude, sign); });
+                   [](Expr magnitude, Expr sign) { return copysign(magnitude, sign); })
+      .derivative("self <- grad, self, result",
+                  [](const Tensor& grad, const Tensor& x, const Tensor& y) {
+                    return grad * where(x == 0, 0, y.detach() / x.detach());
+                  })
+      .derivative("other <- grad", zero_gradient);
   d.define("positive", [](const Tensor& self) {
      require<TypeError>(self.dtype() != DType::Bool, "not defined for bool");
      return self;
@@ -104,13 +137,25 @@ void define_arithmetic(Definitions& d) {
     !float32[3], float32[3], alpha=True
     !int8[3], int8[3], alpha=300
     !t[3], t[4])";
-  define_on_values(d, "add.Tensor", add_values).samples(kSumSamples);
-  define_on_values(d, "sub.Tensor", subtract_values).samples(kSumSamples);
-  define_on_values(d, "rsub.Tensor", [](Results& results, Span<Value> arguments) {
-    return subtract_values(results, {arguments[1], arguments[0], arguments[2]});
-  }).samples(kSumSamples);
+  define_on_values(d, "add.Tensor", add_values)
+      .samples(kSumSamples)
+      .derivative("self <- grad", same_gradient)
+      .derivative("other <- grad, alpha", scaled_gradient);
+  define_on_values(d, "sub.Tensor", subtract_values)
+      .samples(kSumSamples)
+      .derivative("self <- grad", same_gradient)
+      .derivative("other <- grad, alpha", subtrahend_gradient);
+  define_on_values(d, "rsub.Tensor",
+                   [](Results& results, Span<Value> arguments) {
+                     return subtract_values(results, {arguments[1], arguments[0], arguments[2]});
+                   })
+      .samples(kSumSamples)
+      .derivative("self <- grad, alpha", subtrahend_gradient)
+      .derivative("other <- grad", same_gradient);
   define_pointwise(d, "mul.Tensor", {.exact = PointwiseRule::Scalars},
-                   [](Expr a, Expr b) { return a * b; });
+                   [](Expr a, Expr b) { return a * b; })
+      .derivative("self <- grad, other", factor_gradient)
+      .derivative("other <- grad, self", factor_gradient);
   d.alias("subtract", "sub");
   d.alias("multiply", "mul");
 
@@ -118,20 +163,46 @@ void define_arithmetic(Definitions& d) {
     t[3,37]:special, t[3,37]:special, t[3,37]:special
     t[2,1,5], t[4,1], t[5]:1..4, value=2
     t[5], t[5], float32[5], value=0.5)";
-  define_on_values(d, "addcmul", [](Results& results, Span<Value> arguments) {
-    Value value = arguments[3];
-    if (is_integral(promoted_dtype(arguments.first(3)))) value = value.scalar().integer();
-    return pointwise(results, "addcmul", {.accepts = kNumbers, .operands = 3},
-                     {arguments[0], arguments[1], arguments[2], value},
-                     [](Expr x, Expr a, Expr b, Expr value) { return x + value * a * b; });
-  }).samples(kTernarySamples);
-  define_on_values(d, "addcdiv", add_quotient).samples(kTernarySamples);
-  define_on_values(d, "lerp.Tensor", lerp_values).samples(R"(
+  define_on_values(d, "addcmul",
+                   [](Results& results, Span<Value> arguments) {
+                     Value value = arguments[3];
+                     if (is_integral(promoted_dtype(arguments.first(3))))
+                       value = value.scalar().integer();
+                     return pointwise(
+                         results, "addcmul", {.accepts = kNumbers, .operands = 3},
+                         {arguments[0], arguments[1], arguments[2], value},
+                         [](Expr x, Expr a, Expr b, Expr value) { return x + value * a * b; });
+                   })
+      .samples(kTernarySamples)
+      .derivative("self <- grad", same_gradient)
+      .derivative("tensor1 <- grad, tensor2, value", scaled_factor_gradient)
+      .derivative("tensor2 <- grad, tensor1, value", scaled_factor_gradient);
+  define_on_values(d, "addcdiv", add_quotient)
+      .samples(kTernarySamples)
+      .derivative("self <- grad", same_gradient)
+      .derivative("tensor1 <- grad, tensor2, value",
+                  [](const Tensor& grad, const Tensor& b, const Scalar& value) {
+                    return chain(grad, value) / conjugated(b);
+                  })
+      .derivative("tensor2 <- grad, tensor1, tensor2, value",
+                  [](const Tensor& grad, const Tensor& a, const Tensor& b, const Scalar& value) {
+                    return -chain(chain(grad, value), a / b / b);
+                  });
+  define_on_values(d, "lerp.Tensor", lerp_values)
+      .samples(R"(
     t[3,37], t[3,37], t[3,37]:0..1
     t[2,1,5], t[4,1], t[]
     t[5], t[5], float64[]:{0.75}
     t[5], float64[5], t[5]
-    t[5], t[5], float64[5])");
+    t[5], t[5], float64[5])")
+      .derivative(
+          "self <- grad, weight",
+          [](const Tensor& grad, const Tensor& weight) { return grad - chain(grad, weight); })
+      .derivative("end <- grad, weight", factor_gradient)
+      .derivative("weight <- grad, self, end",
+                  [](const Tensor& grad, const Tensor& start, const Tensor& end) {
+                    return chain(grad, end - start);
+                  });
   define_signs(d);
 }
 

@@ -1,5 +1,8 @@
 // Complex numbers from their parts.
-#include <tenon/pointwise.h>
+
+#include <numbers>
+
+#include "slopes.h"
 
 namespace tenon {
 namespace {
@@ -17,6 +20,16 @@ Tensor from_parts(Results& results, const Tensor& a, const Tensor& b, const char
   return result;
 }
 
+Expr argument_of(const Expr& z) {
+  if (is_complex(z.type())) return atan2(imag(z), real(z));
+  return where(isnan(z), z, where(z < 0, constant(std::numbers::pi, z.type()), 0));
+}
+
+Tensor argument_gradient(const Tensor& grad, const Tensor& z) {
+  if (!is_complex(z.dtype())) return zeros_like(grad);
+  return where(z == 0, 0, grad * Scalar::complex(0, 1) / conjugated(z));
+}
+
 constexpr const char* kPartSamples = R"(
   float32[3,37], float32[3,37]
   float64[2,1,5], float64[4,1]
@@ -27,15 +40,45 @@ constexpr const char* kPartSamples = R"(
 }  // namespace
 
 void define_complex_numbers(Definitions& d) {
-  d.define("complex", [](Results& results, const Tensor& real_part, const Tensor& imag_part) {
-     return from_parts(results, real_part, imag_part, "complex",
-                       [](Trace& t) { t.output(0, complex(t.input(0), t.input(1))); });
-   }).samples(kPartSamples);
-  d.define("polar", [](Results& results, const Tensor& magnitude, const Tensor& turn) {
-     return from_parts(results, magnitude, turn, "polar", [](Trace& t) {
-       t.output(0, complex(t.input(0) * cos(t.input(1)), t.input(0) * sin(t.input(1))));
-     });
-   }).samples(kPartSamples);
+  d.define("complex",
+           [](Results& results, const Tensor& real_part, const Tensor& imag_part) {
+             return from_parts(results, real_part, imag_part, "complex",
+                               [](Trace& t) { t.output(0, complex(t.input(0), t.input(1))); });
+           })
+      .samples(kPartSamples)
+      .derivative("real <- grad", [](const Tensor& grad) { return real(grad); })
+      .derivative("imag <- grad", [](const Tensor& grad) { return imag(grad); });
+  d.define("polar",
+           [](Results& results, const Tensor& magnitude, const Tensor& turn) {
+             return from_parts(results, magnitude, turn, "polar", [](Trace& t) {
+               t.output(0, complex(t.input(0) * cos(t.input(1)), t.input(0) * sin(t.input(1))));
+             });
+           })
+      .samples(kPartSamples)
+      .derivative("abs <- grad, angle",
+                  [](const Tensor& grad, const Tensor& turn) {
+                    return real(grad) * cos(turn) + imag(grad) * sin(turn);
+                  })
+      .derivative("angle <- grad, result",
+                  [](const Tensor& grad, const Tensor& z) { return imag(chain(grad, z)); });
+  define_pointwise(d, "_conj_physical", {}, [](Expr z) {
+    return conjugated(z);
+  }).derivative("self <- grad", [](const Tensor& grad) { return conj_physical(grad); });
+  d.define(
+       "conj_physical",
+       [](const Tensor& self) { return is_complex(self.dtype()) ? _conj_physical(self) : self; })
+      .returns_input()
+      .samples(kUnarySamples);
+  define_on_values(d, "angle",
+                   [](Results& results, Span<Value> arguments) {
+                     const bool whole = is_integral(promoted_dtype(arguments));
+                     return pointwise(
+                         results, "angle",
+                         {.result = whole ? PointwiseRule::Float : PointwiseRule::Real}, arguments,
+                         [](Expr z) { return argument_of(z); });
+                   })
+      .samples(kUnarySamples)
+      .derivative(kAtSelf, argument_gradient);
 }
 
 }  // namespace tenon

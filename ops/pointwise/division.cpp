@@ -1,5 +1,6 @@
 // Quotients and remainders.
-#include <tenon/pointwise.h>
+
+#include "slopes.h"
 
 namespace tenon {
 namespace {
@@ -73,28 +74,58 @@ Tensor divide_with_mode(Results& results, Span<Value> arguments) {
                        rounds ? kTruncatedHalf : kTruncated);
 }
 
+using Mode = std::optional<std::string_view>;
+
+Tensor dividend_gradient(const Tensor& grad, const Tensor& b) { return grad / conjugated(b); }
+Tensor divisor_gradient(const Tensor& grad, const Tensor& a, const Tensor& b) {
+  return chain(-grad, a / b / b);
+}
+
 }  // namespace
 
 void define_division(Definitions& d) {
-  define_pointwise_formula(d, "div.Tensor", kTrueQuotient, kQuotient, false);
-  define_on_values(d, "div.Tensor_mode", divide_with_mode).samples(R"(
+  define_pointwise_formula(d, "div.Tensor", kTrueQuotient, kQuotient, false)
+      .derivative("self <- grad, other", dividend_gradient)
+      .derivative("other <- grad, self, other", divisor_gradient);
+  define_on_values(d, "div.Tensor_mode", divide_with_mode)
+      .samples(R"(
     t[3,37]:-40..40:special, t[3,37]:1..7:special, rounding_mode='floor'
     t[3,37]:-40..40:special, t[3,37]:1..7:special, rounding_mode='trunc'
     t[37]:-40..40, int8[3,1]:-7..0, rounding_mode='trunc'
     t[37], 0.3, rounding_mode='trunc'
     t[5], 0, rounding_mode='trunc'
     t[5], t[5], rounding_mode=None
-    !t[3], t[3], rounding_mode='ceil')");
+    !t[3], t[3], rounding_mode='ceil')")
+      .derivative("self <- grad, other, rounding_mode",
+                  [](const Tensor& grad, const Tensor& b, Mode mode) {
+                    return mode ? zeros_like(grad) : dividend_gradient(grad, b);
+                  })
+      .derivative("other <- grad, self, other, rounding_mode",
+                  [](const Tensor& grad, const Tensor& a, const Tensor& b, Mode mode) {
+                    return mode ? zeros_like(grad) : divisor_gradient(grad, a, b);
+                  });
   d.alias("divide", "div");
   d.alias("true_divide", "div");
   define_pointwise_formula(d, "floor_divide", kRoundedQuotient, kFloored, false)
-      .samples(kDivisionSamples);
-  define_pointwise(d, "remainder.Tensor", kRemainder, [](Expr a, Expr b) {
-    return floored_remainder(a, b);
-  }).samples(kDivisionSamples);
-  define_pointwise(d, "fmod.Tensor", kRemainder, [](Expr a, Expr b) {
-    return truncated_remainder(a, b);
-  }).samples(kDivisionSamples);
+      .samples(kDivisionSamples)
+      .derivative("self <- grad", zero_gradient)
+      .derivative("other <- grad", zero_gradient);
+  define_pointwise(d, "remainder.Tensor", kRemainder,
+                   [](Expr a, Expr b) { return floored_remainder(a, b); })
+      .samples(kDivisionSamples)
+      .derivative("self <- grad", same_gradient)
+      .derivative("other <- grad, self, other",
+                  [](const Tensor& grad, const Tensor& a, const Tensor& b) {
+                    return -grad * div(a, b, "floor");
+                  });
+  define_pointwise(d, "fmod.Tensor", kRemainder,
+                   [](Expr a, Expr b) { return truncated_remainder(a, b); })
+      .samples(kDivisionSamples)
+      .derivative("self <- grad", same_gradient)
+      .derivative("other <- grad, self, other",
+                  [](const Tensor& grad, const Tensor& a, const Tensor& b) {
+                    return -grad * div(a, b, "trunc");
+                  });
 }
 
 }  // namespace tenon

@@ -3,11 +3,12 @@
 // P(a, x) and Q(a, x) = 1 - P(a, x) are the regularised incomplete gamma functions. Whichever is
 // the smaller is computed directly. The series and the continued fraction are those of DLMF 8.7
 // and 8.9.
-#include <tenon/pointwise.h>
 
 #include <cmath>
 #include <limits>
 #include <numbers>
+
+#include "slopes.h"
 
 namespace tenon {
 namespace {
@@ -132,12 +133,23 @@ Expr incomplete_gamma(const Expr& a, const Expr& x, bool upper) {
   return where(a < 0 || x < 0, kNan, value);
 }
 
+Tensor erf_slope(const Tensor& x) { return exp(-(x * x)) * (2 * std::numbers::inv_sqrtpi); }
+
+// Of the gamma distribution: the derivative of P in x.
+Tensor density(const Tensor& a, const Tensor& x) { return exp((a - 1) * log(x) - x - lgamma(a)); }
+
 }  // namespace
 
 void define_gamma(Definitions& d) {
-  define_pointwise(d, "erf", kRealToFloat, [](Expr x) { return erf(x); });
-  define_pointwise(d, "erfc", kRealToFloat, [](Expr x) { return erfc(x); });
-  define_pointwise(d, "lgamma", kRealToFloat, [](Expr x) { return lgamma(x); });
+  define_pointwise(d, "erf", kRealToFloat, [](Expr x) {
+    return erf(x);
+  }).derivative(kAtSelf, by_slope([](auto x) { return erf_slope(x); }));
+  define_pointwise(d, "erfc", kRealToFloat, [](Expr x) {
+    return erfc(x);
+  }).derivative(kAtSelf, by_slope([](auto x) { return -erf_slope(x); }));
+  define_pointwise(d, "lgamma", kRealToFloat, [](Expr x) {
+    return lgamma(x);
+  }).derivative(kAtSelf, by_slope([](auto x) { return digamma(x); }));
   d.alias("special_erf", "erf");
   d.alias("special_erfc", "erfc");
   d.alias("special_gammaln", "lgamma");
@@ -146,12 +158,20 @@ void define_gamma(Definitions& d) {
     t[3,37]:-1..5:special, t[3,37]:-1..5:special
     t[3,37]:0..19, t[37]:0..40
     t[5]:1..4, int32[5]:0..5)";
-  define_pointwise(d, "igamma", {kFloats}, [](Expr a, Expr x) {
-    return incomplete_gamma(a, x, false);
-  }).samples(kSamples);
-  define_pointwise(d, "igammac", {kFloats}, [](Expr a, Expr x) {
-    return incomplete_gamma(a, x, true);
-  }).samples(kSamples);
+  define_pointwise(d, "igamma", {kFloats},
+                   [](Expr a, Expr x) { return incomplete_gamma(a, x, false); })
+      .samples(kSamples)
+      .derivative("other <- grad, self, other",
+                  [](const Tensor& grad, const Tensor& a, const Tensor& x) {
+                    return grad * density(a.to(grad.dtype()), x);
+                  });
+  define_pointwise(d, "igammac", {kFloats},
+                   [](Expr a, Expr x) { return incomplete_gamma(a, x, true); })
+      .samples(kSamples)
+      .derivative("other <- grad, self, other",
+                  [](const Tensor& grad, const Tensor& a, const Tensor& x) {
+                    return -grad * density(a.to(grad.dtype()), x);
+                  });
   d.alias("special_gammainc", "igamma");
   d.alias("special_gammaincc", "igammac");
 }

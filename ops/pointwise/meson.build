@@ -1,5 +1,6 @@
 library_sources += files('pointwise.cpp', 'promotion.cpp')
 operator_files += files(
+  'activation_gradients.cpp',
   'activations.cpp',
   'arithmetic.cpp',
   'comparisons.cpp',
@@ -7,6 +8,7 @@ operator_files += files(
   'division.cpp',
   'dtype_queries.cpp',
   'gamma.cpp',
+  'gated_linear_unit.cpp',
   'logic.cpp',
   'powers.cpp',
   'rounding.cpp',

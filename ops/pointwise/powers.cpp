@@ -1,7 +1,9 @@
 // Powers, roots, exponentials and logarithms.
-#include <tenon/pointwise.h>
 
 #include <numbers>
+
+#include "float_fields.h"
+#include "slopes.h"
 
 namespace tenon {
 namespace {
@@ -57,6 +59,13 @@ Expr times_logarithm(const Expr& x, const Expr& y, const Expr& logarithm) {
   return where(x == 0 && !isnan(y), 0, x * logarithm);
 }
 
+// Exact for whole numbers, whose fraction is 0.
+Expr binary_exponential(const Expr& x) {
+  const Expr bounded = minimum(maximum(x, -4096), 4096);
+  const Expr whole = round(bounded);
+  return times_power_of_two(exp((bounded - whole) * ln2), whole);
+}
+
 // Exact for powers of two, since callers round it up or down.
 Expr binary_logarithm(const Expr& x) {
   const Expr estimate = log(x) * std::numbers::log2e;
@@ -76,25 +85,82 @@ Expr decimal_logarithm(const Expr& x) {
   return where(abs(estimate - whole) <= abs(whole) * epsilon, whole, estimate);
 }
 
+Tensor base_gradient(const Tensor& grad, const Tensor& base, const Tensor& given_exponent) {
+  const Tensor exponent = given_exponent.to(grad.dtype());
+  return where(exponent == 0, 0, chain(grad, exponent * pow(base, exponent - 1)));
+}
+
+Tensor base_gradient_for_number(const Tensor& grad, const Tensor& base, const Scalar& n) {
+  if (n.equals(0)) return zeros_like(grad);
+  const Scalar lower = n.is_complex() ? Scalar::complex(n.real() - 1, n.imag()) : n.real() - 1;
+  return chain(grad, (lower.equals(1) ? base : pow(base, lower)) * n);
+}
+
+// 0^y is taken to be flat in y from 0 on.
+Tensor exponent_gradient(const Tensor& grad, const Tensor& base, const Tensor& exponent,
+                         const Tensor& result) {
+  const Tensor flat = (base == 0) & (exponent == abs(exponent));
+  return chain(grad, where(flat, 0, result * log(base.to(result.dtype()))));
+}
+
+// The gradient of x in log(b^x + b^y).
+Tensor natural_share(const Tensor& grad, const Tensor& x, const Tensor& y) {
+  return chain(grad, sigmoid(x - y));
+}
+Tensor binary_share(const Tensor& grad, const Tensor& x, const Tensor& y) {
+  return grad * sigmoid((x - y) * ln2);
+}
+
 void define_logarithms(Definitions& d) {
-  define_pointwise(d, "log", kToFloat, [](Expr x) { return log(x); });
-  define_pointwise(d, "log1p", kToFloat, [](Expr x) { return log1p(x); });
-  define_pointwise(d, "log2", kToFloat, [](Expr x) { return binary_logarithm(x); });
-  define_pointwise(d, "log10", kToFloat, [](Expr x) { return decimal_logarithm(x); });
+  define_pointwise(d, "log", kToFloat, [](Expr x) {
+    return log(x);
+  }).derivative(kAtSelf, by_inverse_slope([](auto x) { return x; }));
+  define_pointwise(d, "log1p", kToFloat, [](Expr x) {
+    return log1p(x);
+  }).derivative(kAtSelf, by_inverse_slope([](auto x) { return x + 1; }));
+  define_pointwise(d, "log2", kToFloat, [](Expr x) {
+    return binary_logarithm(x);
+  }).derivative(kAtSelf, by_inverse_slope([](auto x) { return x * ln2; }));
+  define_pointwise(d, "log10", kToFloat, [](Expr x) {
+    return decimal_logarithm(x);
+  }).derivative(kAtSelf, by_inverse_slope([](auto x) { return x * std::numbers::ln10; }));
   define_pointwise(d, "logaddexp", {kFloats | kComplexes},
-                   [](Expr x, Expr y) { return log_of_sum(x, y, 1); });
-  define_pointwise(d, "logaddexp2", {kFloats},
-                   [](Expr x, Expr y) { return log_of_sum(x, y, ln2); });
+                   [](Expr x, Expr y) { return log_of_sum(x, y, 1); })
+      .derivative("self <- grad, self, other", natural_share)
+      .derivative("other <- grad, other, self", natural_share);
+  define_pointwise(d, "logaddexp2", {kFloats}, [](Expr x, Expr y) { return log_of_sum(x, y, ln2); })
+      .derivative("self <- grad, self, other", binary_share)
+      .derivative("other <- grad, other, self", binary_share);
   define_pointwise(d, "xlogy.Tensor", kRealToFloat,
-                   [](Expr x, Expr y) { return times_logarithm(x, y, log(y)); });
+                   [](Expr x, Expr y) { return times_logarithm(x, y, log(y)); })
+      .derivative("self <- grad, self, other",
+                  [](const Tensor& grad, const Tensor& x, const Tensor& y) {
+                    return where((x == 0) & (y <= 0), 0, xlogy(grad, y));
+                  })
+      .derivative("other <- grad, self, other", [](const Tensor& grad, const Tensor& x,
+                                                   const Tensor& y) { return grad * x / y; });
   define_pointwise(d, "special_xlog1py", kRealToFloat,
-                   [](Expr x, Expr y) { return times_logarithm(x, y, log1p(y)); });
-  define_pointwise(d, "logit", kRealToFloat, [](Expr x, Expr eps) {
-    const Expr p = !eps.defined() ? x : where(eps < 0, x, where(x < eps, eps, minimum(x, 1 - eps)));
-    return log(p / (1 - p));
-  }).samples(R"(
+                   [](Expr x, Expr y) { return times_logarithm(x, y, log1p(y)); })
+      .derivative("self <- grad, self, other",
+                  [](const Tensor& grad, const Tensor& x, const Tensor& y) {
+                    return where((x == 0) & (y <= -1), 0, special_xlog1py(grad, y));
+                  })
+      .derivative("other <- grad, self, other", [](const Tensor& grad, const Tensor& x,
+                                                   const Tensor& y) { return grad * x / (y + 1); });
+  define_pointwise(
+      d, "logit", kRealToFloat,
+      [](Expr x, Expr eps) {
+        const Expr p =
+            !eps.defined() ? x : where(eps < 0, x, where(x < eps, eps, minimum(x, 1 - eps)));
+        return log(p / (1 - p));
+      })
+      .samples(R"(
     t[3,37]:0..1:special
-    t[3,37]:special, 0.125)");
+    t[3,37]:special, 0.125)")
+      .derivative("self <- grad, self, eps",
+                  [](const Tensor& grad, const Tensor& x, std::optional<double> eps) {
+                    return logit_backward(grad, x, eps);
+                  });
   d.alias("special_log1p", "log1p");
   d.alias("special_xlogy", "xlogy");
   d.alias("special_logit", "logit");
@@ -103,8 +169,11 @@ void define_logarithms(Definitions& d) {
 }  // namespace
 
 void define_powers(Definitions& d) {
-  define_pointwise_formula(d, "pow.Tensor_Tensor", kPowerRule, kPower, false);
-  define_on_values(d, "pow.Tensor_Scalar", power_of_number).samples(R"(
+  define_pointwise_formula(d, "pow.Tensor_Tensor", kPowerRule, kPower, false)
+      .derivative("self <- grad, self, exponent", base_gradient)
+      .derivative("exponent <- grad, self, exponent, result", exponent_gradient);
+  define_on_values(d, "pow.Tensor_Scalar", power_of_number)
+      .samples(R"(
     t[3,37]:special, 2
     t[3,37]:special, 3.0
     t[3,37], 0.5
@@ -115,27 +184,55 @@ void define_powers(Definitions& d) {
     t[3,37]:special, True
     t[3,37]:special, 7
     t[3,37]:special, 1.75
-    float32[5]:1..4, 1+2j)");
-  d.define("pow.Scalar", [](Results& results, const Scalar& base, const Tensor& exponent) {
-     // PyTorch's result is contiguous, whatever the exponent's strides.
-     return run_pointwise(results, "pow", kPowerRule, {base, contiguous(exponent)}, kPower);
-   }).samples(R"(
+    float32[5]:1..4, 1+2j)")
+      .derivative("self <- grad, self, exponent", base_gradient_for_number);
+  d.define("pow.Scalar",
+           [](Results& results, const Scalar& base, const Tensor& exponent) {
+             // PyTorch's result is contiguous, whatever the exponent's strides.
+             return run_pointwise(results, "pow", kPowerRule, {base, contiguous(exponent)}, kPower);
+           })
+      .samples(R"(
     2, t[3,37]:special
     1, t[37]:special
     0.5, t[37]
-    10000.0, t[37]:0..1)");
-  d.define("square", [](Results& results, const Tensor& self) {
-     return power_of_number(results, {self, 2});
-   }).samples(kUnarySamples);
-  define_pointwise(d, "sqrt", kToFloat, [](Expr x) { return sqrt(x); });
-  define_pointwise(d, "rsqrt", kToFloat, [](Expr x) { return 1 / sqrt(x); });
-  define_pointwise(d, "reciprocal", kToFloat, [](Expr x) { return 1 / x; });
-  define_pointwise(d, "hypot", {kFloats}, [](Expr x, Expr y) { return abs(complex(x, y)); });
+    10000.0, t[37]:0..1)")
+      .derivative(
+          "exponent <- grad, self, exponent, result",
+          [](const Tensor& grad, const Scalar& base, const Tensor& exponent, const Tensor& result) {
+            return exponent_gradient(grad, scalar_tensor(base, result.options()), exponent, result);
+          });
+  d.define("square",
+           [](Results& results, const Tensor& self) { return power_of_number(results, {self, 2}); })
+      .samples(kUnarySamples)
+      .derivative(kAtSelf, by_slope([](auto x) { return x * 2; }));
+  define_pointwise(d, "sqrt", kToFloat, [](Expr x) {
+    return sqrt(x);
+  }).derivative(kAtResult, by_inverse_slope([](auto y) { return y * 2; }));
+  define_pointwise(d, "rsqrt", kToFloat, [](Expr x) {
+    return 1 / sqrt(x);
+  }).derivative(kAtResult, by_slope([](auto y) { return pow(y, 3) * -0.5; }));
+  define_pointwise(d, "reciprocal", kToFloat, [](Expr x) {
+    return 1 / x;
+  }).derivative(kAtResult, by_slope([](auto y) { return -(y * y); }));
+  define_pointwise(d, "hypot", {kFloats}, [](Expr x, Expr y) { return abs(complex(x, y)); })
+      .derivative("self <- grad, self, result",
+                  [](const Tensor& grad, const Tensor& x, const Tensor& length) {
+                    return grad * (x / length);
+                  })
+      .derivative("other <- grad, other, result",
+                  [](const Tensor& grad, const Tensor& x, const Tensor& length) {
+                    return grad * (x / length);
+                  });
 
-  define_pointwise(d, "exp", kToFloat, [](Expr x) { return exp(x); });
-  define_pointwise(d, "expm1", kToFloat, [](Expr x) { return expm1(x); });
-  define_pointwise(d, "exp2", kToFloat,
-                   [](Expr x) { return is_complex(x.type()) ? exp(x * ln2) : pow(2, x); });
+  define_pointwise(d, "exp", kToFloat, [](Expr x) {
+    return exp(x);
+  }).derivative(kAtResult, by_slope([](auto y) { return y; }));
+  define_pointwise(d, "expm1", kToFloat, [](Expr x) {
+    return expm1(x);
+  }).derivative(kAtResult, by_slope([](auto y) { return y + 1; }));
+  define_pointwise(d, "exp2", kToFloat, [](Expr x) {
+    return is_complex(x.type()) ? exp(x * ln2) : binary_exponential(x);
+  }).derivative(kAtResult, by_slope([](auto y) { return y * ln2; }));
   d.alias("special_expm1", "expm1");
   d.alias("special_exp2", "exp2");
   define_logarithms(d);

@@ -1,7 +1,8 @@
 // Rounding to whole numbers and to decimal places.
-#include <tenon/pointwise.h>
 
 #include <cmath>
+
+#include "slopes.h"
 
 namespace tenon {
 namespace {
@@ -18,19 +19,33 @@ Tensor round_to_places(Results& results, const Tensor& self, int64_t decimals) {
 }  // namespace
 
 void define_rounding(Definitions& d) {
-  define_pointwise(d, "floor", {kReals}, [](Expr x) { return floor(x); });
-  define_pointwise(d, "ceil", {kReals}, [](Expr x) { return ceil(x); });
-  define_pointwise(d, "trunc", {kReals}, [](Expr x) { return trunc(x); });
-  define_pointwise(d, "frac", {kFloats}, [](Expr x) { return x - trunc(x); });
-  define_pointwise(d, "round", {kReals}, [](Expr x) { return round(x); }).samples(R"(
+  define_pointwise(d, "floor", {kReals}, [](Expr x) {
+    return floor(x);
+  }).derivative("self <- grad", zero_gradient);
+  define_pointwise(d, "ceil", {kReals}, [](Expr x) {
+    return ceil(x);
+  }).derivative("self <- grad", zero_gradient);
+  define_pointwise(d, "trunc", {kReals}, [](Expr x) {
+    return trunc(x);
+  }).derivative("self <- grad", zero_gradient);
+  define_pointwise(d, "frac", {kFloats}, [](Expr x) {
+    return x - trunc(x);
+  }).derivative("self <- grad", same_gradient);
+  define_pointwise(d, "round", {kReals}, [](Expr x) { return round(x); })
+      .samples(R"(
     t[3,37]:special
-    float32[6]:{-2.5,-1.5,-0.5,0.5,1.5,2.5})");
-  d.define("round.decimals", round_to_places).samples(R"(
+    float32[6]:{-2.5,-1.5,-0.5,0.5,1.5,2.5})")
+      .derivative("self <- grad", zero_gradient);
+  d.define("round.decimals", round_to_places)
+      .samples(R"(
     t[3,37]:special, decimals=2
     t[3,37]:0..100, decimals=-1
-    t[5], decimals=0)");
+    t[5], decimals=0)")
+      .derivative("self <- grad", zero_gradient);
   d.alias("fix", "trunc");
-  d.define("special_round", round_to_places).samples("t[3,37], decimals=1");
+  d.define("special_round", round_to_places)
+      .samples("t[3,37], decimals=1")
+      .derivative("self <- grad", zero_gradient);
 }
 
 }  // namespace tenon

@@ -2,9 +2,10 @@
 //
 // The complex inverses follow Kahan, "Branch Cuts for Complex Elementary Functions": the sign of a
 // zero chooses the side of a cut.
-#include <tenon/pointwise.h>
 
 #include <numbers>
+
+#include "slopes.h"
 
 namespace tenon {
 namespace {
@@ -69,22 +70,71 @@ Expr arc_tangent(const Expr& z) {
   return is_complex(z.type()) ? over_i(area_tangent(times_i(z))) : atan2(z, 1);
 }
 
+// A complex square root of the product would have its cut in the wrong place.
+Tensor area_cosine_slope(const Tensor& z) {
+  return is_complex(z.dtype()) ? rsqrt(z - 1) * rsqrt(z + 1) : rsqrt(z * z - 1);
+}
+
+// At 0 it is the series' first term, so that the next derivative is right too.
+Tensor sinc_slope(const Tensor& x) {
+  const Tensor at_zero = x == 0;
+  const Tensor away = where(at_zero, 1, x);
+  return where(at_zero, x * (-pi * pi / 3), (cos(away * pi) - sinc(away)) / away);
+}
+
+// grad * a / (a^2 + b^2), or 0 at the origin.
+Tensor turning_gradient(const Tensor& grad, const Tensor& a, const Tensor& b) {
+  const Tensor squared = square(a.to(grad.dtype())) + square(b.to(grad.dtype()));
+  return grad * a * where(squared == 0, 0, reciprocal(squared));
+}
+
 }  // namespace
 
 void define_trigonometry(Definitions& d) {
-  define_pointwise(d, "sin", kToFloat, [](Expr x) { return sin(x); });
-  define_pointwise(d, "cos", kToFloat, [](Expr x) { return cos(x); });
-  define_pointwise(d, "tan", kToFloat, [](Expr x) { return tan(x); });
-  define_pointwise(d, "sinh", kToFloat, [](Expr x) { return sinh(x); });
-  define_pointwise(d, "cosh", kToFloat, [](Expr x) { return cosh(x); });
-  define_pointwise(d, "tanh", kToFloat, [](Expr x) { return tanh(x); });
-  define_pointwise(d, "asin", kToFloat, [](Expr x) { return arc_sine(x); });
-  define_pointwise(d, "acos", kToFloat, [](Expr x) { return arc_cosine(x); });
-  define_pointwise(d, "atan", kToFloat, [](Expr x) { return arc_tangent(x); });
-  define_pointwise(d, "asinh", kToFloat, [](Expr x) { return area_sine(x); });
-  define_pointwise(d, "acosh", kToFloat, [](Expr x) { return area_cosine(x); });
-  define_pointwise(d, "atanh", kToFloat, [](Expr x) { return area_tangent(x); });
-  define_pointwise(d, "atan2", kRealToFloat, [](Expr y, Expr x) { return atan2(y, x); });
+  define_pointwise(d, "sin", kToFloat, [](Expr x) {
+    return sin(x);
+  }).derivative(kAtSelf, by_slope([](auto x) { return cos(x); }));
+  define_pointwise(d, "cos", kToFloat, [](Expr x) {
+    return cos(x);
+  }).derivative(kAtSelf, by_slope([](auto x) { return -sin(x); }));
+  define_pointwise(d, "tan", kToFloat, [](Expr x) {
+    return tan(x);
+  }).derivative(kAtResult, by_slope([](auto y) { return y * y + 1; }));
+  define_pointwise(d, "sinh", kToFloat, [](Expr x) {
+    return sinh(x);
+  }).derivative(kAtSelf, by_slope([](auto x) { return cosh(x); }));
+  define_pointwise(d, "cosh", kToFloat, [](Expr x) {
+    return cosh(x);
+  }).derivative(kAtSelf, by_slope([](auto x) { return sinh(x); }));
+  define_pointwise(d, "tanh", kToFloat, [](Expr x) {
+    return tanh(x);
+  }).derivative("self <- grad, result", [](const Tensor& grad, const Tensor& y) {
+    return tanh_backward(grad, y);
+  });
+  define_pointwise(d, "asin", kToFloat, [](Expr x) {
+    return arc_sine(x);
+  }).derivative(kAtSelf, by_slope([](auto x) { return rsqrt(1 - x * x); }));
+  define_pointwise(d, "acos", kToFloat, [](Expr x) {
+    return arc_cosine(x);
+  }).derivative(kAtSelf, by_slope([](auto x) { return -rsqrt(1 - x * x); }));
+  define_pointwise(d, "atan", kToFloat, [](Expr x) {
+    return arc_tangent(x);
+  }).derivative(kAtSelf, by_inverse_slope([](auto x) { return x * x + 1; }));
+  define_pointwise(d, "asinh", kToFloat, [](Expr x) {
+    return area_sine(x);
+  }).derivative(kAtSelf, by_slope([](auto x) { return rsqrt(x * x + 1); }));
+  define_pointwise(d, "acosh", kToFloat, [](Expr x) {
+    return area_cosine(x);
+  }).derivative(kAtSelf, by_slope([](auto x) { return area_cosine_slope(x); }));
+  define_pointwise(d, "atanh", kToFloat, [](Expr x) {
+    return area_tangent(x);
+  }).derivative(kAtSelf, by_inverse_slope([](auto x) { return 1 - x * x; }));
+  define_pointwise(d, "atan2", kRealToFloat, [](Expr y, Expr x) { return atan2(y, x); })
+      .derivative("self <- grad, other, self", turning_gradient)
+      .derivative("other <- grad, self, other",
+                  [](const Tensor& grad, const Tensor& y, const Tensor& x) {
+                    return -turning_gradient(grad, y, x);
+                  });
   d.alias("arcsin", "asin");
   d.alias("arccos", "acos");
   d.alias("arctan", "atan");
@@ -93,11 +143,16 @@ void define_trigonometry(Definitions& d) {
   d.alias("arctanh", "atanh");
   d.alias("arctan2", "atan2");
 
-  define_pointwise(d, "sinc", kToFloat,
-                   [](Expr x) { return where(x == 0, 1, sin(x * pi) / (x * pi)); });
+  define_pointwise(d, "sinc", kToFloat, [](Expr x) {
+    return where(x == 0, 1, sin(x * pi) / (x * pi));
+  }).derivative(kAtSelf, by_slope([](auto x) { return sinc_slope(x); }));
   d.alias("special_sinc", "sinc");
-  define_pointwise(d, "deg2rad", kRealToFloat, [](Expr x) { return x * (pi / 180); });
-  define_pointwise(d, "rad2deg", kRealToFloat, [](Expr x) { return x * (180 / pi); });
+  define_pointwise(d, "deg2rad", kRealToFloat, [](Expr x) {
+    return x * (pi / 180);
+  }).derivative("self <- grad", [](const Tensor& grad) { return deg2rad(grad); });
+  define_pointwise(d, "rad2deg", kRealToFloat, [](Expr x) {
+    return x * (180 / pi);
+  }).derivative("self <- grad", [](const Tensor& grad) { return rad2deg(grad); });
 }
 
 }  // namespace tenon

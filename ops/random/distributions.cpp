@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "../creation/options.h"
+#include "../pointwise/slopes.h"
 #include "draws.h"
 
 namespace tenon {
@@ -291,10 +292,13 @@ void define_integers(Definitions& d) {
 }
 
 void define_normal(Definitions& d) {
-  d.define("normal_", fill_normal_around).random().samples(R"(
+  d.define("normal_", fill_normal_around)
+      .random()
+      .samples(R"(
     ~t[3,4]
     t[3], 2.5, 0.0
-    !t[3], 0.0, -1.0)");
+    !t[3], 0.0, -1.0)")
+      .derivative("self <- grad", zero_gradient);
   d.define("normal.float_float",
            [](Results& results, double mean, double deviation, Ints sizes,
               const Generator& generator, const TensorOptions& options) {
@@ -309,7 +313,8 @@ void define_normal(Definitions& d) {
                                 deviation, generator);
            })
       .random()
-      .samples("t[3,4], 0.0");
+      .samples("t[3,4], 0.0")
+      .derivative("mean <- grad", zero_gradient);
   d.define("normal.float_Tensor",
            [](Results& results, double mean, const Tensor& deviation, const Generator& generator) {
              return fill_normal(make_like(results, deviation, {}, MemoryFormat::Contiguous), mean,
@@ -318,7 +323,8 @@ void define_normal(Definitions& d) {
       .random()
       .samples(R"(
     ~2.5, t[3,4]:0..2
-    !0.0, float32[2]:{1,-1})");
+    !0.0, float32[2]:{1,-1})")
+      .derivative("std <- grad", zero_gradient);
   d.define("normal.Tensor_Tensor",
            [](Results& results, const Tensor& mean, const Tensor& deviation,
               const Generator& generator) {
@@ -327,46 +333,60 @@ void define_normal(Definitions& d) {
                                 generator);
            })
       .random()
-      .samples("t[3,1], float32[2]:{0,0}");
+      .samples("t[3,1], float32[2]:{0,0}")
+      .derivative("mean <- grad", zero_gradient)
+      .derivative("std <- grad", zero_gradient);
 }
 
 }  // namespace
 
 void define_distributions(Definitions& d) {
-  d.define("uniform_", fill_uniform).random().samples(R"(
+  d.define("uniform_", fill_uniform)
+      .random()
+      .samples(R"(
     ~t[3,4]
     t[3], 2.5, 2.5
     !t[3], 1.0, 0.0
-    !t[3], 0.0, inf)");
+    !t[3], 0.0, inf)")
+      .derivative("self <- grad", zero_gradient);
   define_standard<fill_uniform>(d, "rand");
   define_standard<fill_normal_around>(d, "randn");
   define_normal(d);
   define_integers(d);
 
-  d.define("bernoulli_.float", fill_bernoulli).random().samples(R"(
+  d.define("bernoulli_.float", fill_bernoulli)
+      .random()
+      .samples(R"(
     ~t[3,4]
     t[37], 1.0
     t[37], 0.0
-    !t[3], 1.5)");
-  d.define("bernoulli_.Tensor", fill_bernoulli_each).random().samples(R"(
+    !t[3], 1.5)")
+      .derivative("self <- grad", zero_gradient);
+  d.define("bernoulli_.Tensor", fill_bernoulli_each)
+      .random()
+      .samples(R"(
     t[3,4], float32[4]:{0,1,1,0}
     !t[2], float32[2]:{0,2}
     !t[2], int64[2]:{0,1}
-    !t[2], float32[3,2]:0..1)");
+    !t[2], float32[3,2]:0..1)")
+      .derivative("self <- grad", zero_gradient)
+      .derivative("p <- grad", zero_gradient);
   d.define("bernoulli.p",
            [](Results& results, const Tensor& self, double p, const Generator& generator) {
              return fill_bernoulli(make_like(results, self, {}, MemoryFormat::Contiguous), p,
                                    generator);
            })
       .random()
-      .samples("t[3,4], 1.0");
+      .samples("t[3,4], 1.0")
+      .derivative("self <- grad", zero_gradient);
   d.define("bernoulli",
            [](Results& results, const Tensor& self, const Generator& generator) {
              return fill_bernoulli_each(make_like(results, self, {}, MemoryFormat::Contiguous),
                                         self, generator);
            })
       .random()
-      .samples("~t[3,4]:0..1");
+      .samples("~t[3,4]:0..1")
+      .derivative("self <- grad", zero_gradient);
 }
 
 }  // namespace tenon

@@ -1,4 +1,5 @@
 // Dropout of elements and of whole channels.
+#include "../pointwise/slopes.h"
 #include "draws.h"
 
 namespace tenon {
@@ -78,16 +79,30 @@ void define_dropout(Definitions& d) {
     !t[2,3], 1.5, False)";
   d.define("dropout", apply_dropout).random().returns_input().samples(kSamples);
   d.define("feature_dropout", drop_channels).random().returns_input().samples(kSamples);
-  d.define("native_dropout", drop_elements).random().samples(R"(
+  d.define("native_dropout", drop_elements)
+      .random()
+      .samples(R"(
     t[3,4], 0.5, False
     t[3,4], 0.0, True
     t[3,4], 1.0, True
     ~t[3,4]:transposed, 0.25, None
-    !t[3], 1.5, True)");
-  define_on_values(d, "native_dropout_backward", [](Results& results, Span<Value> arguments) {
-    return pointwise(results, "native_dropout_backward", {}, arguments,
-                     [](Expr gradient, Expr mask, Expr scale) { return gradient * mask * scale; });
-  }).samples("t[3,37], bool[3,37], 1.25");
+    !t[3], 1.5, True)")
+      .derivative("input <- grad, result1, p, train", [](const Tensor& grad, const Tensor& mask,
+                                                         double p, std::optional<bool> train) {
+        return train.value_or(true) ? native_dropout_backward(grad, mask, survivor_scale(p)) : grad;
+      });
+  define_on_values(d, "native_dropout_backward",
+                   [](Results& results, Span<Value> arguments) {
+                     return pointwise(results, "native_dropout_backward", {}, arguments,
+                                      [](Expr gradient, Expr mask, Expr scale) {
+                                        return gradient * mask * scale;
+                                      });
+                   })
+      .samples("t[3,37], bool[3,37], 1.25")
+      .derivative("grad_output <- grad, mask, scale",
+                  [](const Tensor& grad, const Tensor& mask, double scale) {
+                    return native_dropout_backward(grad, mask, scale);
+                  });
 }
 
 }  // namespace tenon
