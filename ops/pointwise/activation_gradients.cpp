@@ -56,7 +56,7 @@ Tensor leak(Results& results, const Tensor& grad, const Tensor& self, const Scal
 
 void define_shrinkage(Definitions& d, std::string_view name, const char* to_gradient) {
   define_pointwise(d, name, {.accepts = kFloats, .exact = PointwiseRule::Nothing},
-                   [](Expr grad, Expr x, Expr width) { return where(abs(x) <= width, 0, grad); })
+                   [](Expr grad, Expr x, Expr width) { return where(abs(x) > width, grad, 0); })
       .samples("t[3,37], t[3,37]:special, 1")
       .derivative(to_gradient,
                   [](const Tensor& grad, const Tensor& x, const Scalar& width) {
@@ -194,17 +194,19 @@ void define_gated(Definitions& d) {
                     return grad * grad_output * gelu_curvature(x, approximate);
                   });
   d.define("infinitely_differentiable_gelu_backward", [](const Tensor& grad, const Tensor& self) {
-     return gelu_backward(grad, self);
+     return gelu_backward(ones_like(self), self) * grad;
    }).samples("float32[3,37], float32[3,37]");
+  // As in PyTorch, this one doesn't conjugate.
   define_pointwise(d, "silu_backward", {kFloats | kComplexes},
                    [](Expr grad, Expr x) {
                      const Expr s = sigmoid(x);
-                     return grad * conjugated(s * fma(x, 1 - s, 1));
+                     return grad * s * fma(x, 1 - s, 1);
                    })
       .samples(kSamples)
       .derivative(kToGradient, again<silu_backward>)
-      .derivative(kToSelf,
-                  by_curvature([](auto x) { return sigmoid_slope(x) * (2 - x * tanh(x / 2)); }));
+      .derivative(kToSelf, [](const Tensor& grad, const Tensor& grad_output, const Tensor& x) {
+        return chain(grad, grad_output * sigmoid_slope(x) * (2 - x * tanh(x / 2)));
+      });
   // With e = exp(x) and n = e (e + 2), tanh(softplus(x)) is n / (n + 2).
   define_pointwise(d, "mish_backward", {kFloats},
                    [](Expr grad, Expr x) {

@@ -227,7 +227,7 @@ void define_activations(Definitions& d) {
   define_pointwise(d, "silu", {kFloats | kComplexes}, [](Expr x) {
     return x * sigmoid(x);
   }).derivative(kAtSelf, [](const Tensor& grad, const Tensor& x) {
-    return silu_backward(grad, x);
+    return conjugated(silu_backward(conjugated(grad), x));
   });
   define_pointwise(d, "mish", {kFloats}, [](Expr x) {
     return x * tanh(log1p(exp(x)));

@@ -25,6 +25,15 @@ Expr argument_of(const Expr& z) {
   return where(isnan(z), z, where(z < 0, constant(std::numbers::pi, z.type()), 0));
 }
 
+// As in PyTorch, the result for a complex tensor is contiguous.
+Tensor take_argument(Results& results, const Tensor& self) {
+  constexpr Formula kArgument = pointwise_formula([](Expr z) { return argument_of(z); });
+  if (!is_complex(self.dtype()))
+    return run_pointwise(results, "angle", kToFloat, {self}, kArgument);
+  return run_pointwise(results, "angle", {.result = PointwiseRule::Real}, {contiguous(self)},
+                       kArgument);
+}
+
 Tensor argument_gradient(const Tensor& grad, const Tensor& z) {
   if (!is_complex(z.dtype())) return zeros_like(grad);
   return where(z == 0, 0, grad * Scalar::complex(0, 1) / conjugated(z));
@@ -69,16 +78,7 @@ void define_complex_numbers(Definitions& d) {
        [](const Tensor& self) { return is_complex(self.dtype()) ? _conj_physical(self) : self; })
       .returns_input()
       .samples(kUnarySamples);
-  define_on_values(d, "angle",
-                   [](Results& results, Span<Value> arguments) {
-                     const bool whole = is_integral(promoted_dtype(arguments));
-                     return pointwise(
-                         results, "angle",
-                         {.result = whole ? PointwiseRule::Float : PointwiseRule::Real}, arguments,
-                         [](Expr z) { return argument_of(z); });
-                   })
-      .samples(kUnarySamples)
-      .derivative(kAtSelf, argument_gradient);
+  d.define("angle", take_argument).samples(kUnarySamples).derivative(kAtSelf, argument_gradient);
 }
 
 }  // namespace tenon

@@ -40,6 +40,9 @@ ALLOWANCES = {
         "With a reduction, PyTorch leaves the first element's loss in `out`, or fails.",
         unchecked=("values", "refusal", "layouts"),
     ),
+    "hardsigmoid_backward": Allowance(
+        "PyTorch multiplies by float32's 1/6.", dtypes=("float64",), tolerance=(1e-7, 0)
+    ),
     "gru_cell": Allowance(
         "PyTorch's result has the strides of `hx`; ours is contiguous.", unchecked=("strides",)
     ),
