@@ -76,17 +76,52 @@ std::tuple<Tensor, Tensor> both_extremes(Results& results, const Tensor& self,
   return {std::move(smallest), std::move(largest)};
 }
 
+template <class Dims>
+Tensor extreme_gradient(const Tensor& grad, const Tensor& self, const Tensor& result, Dims dims) {
+  const Reduction reduction(self, dims, true);
+  return shared_among(reduction, grad, eq(self, reduction.restored(result)));
+}
+
+Tensor either_extreme_gradient(const Tensor& grad, const Tensor& self, const Tensor& result,
+                               std::optional<int64_t> dim) {
+  return dim ? extreme_gradient(grad, self, result, dim) : shared_among_equals(grad, self, result);
+}
+
+Tensor both_extremes_gradient(const Tensor& of_smallest, const Tensor& of_largest,
+                              const Tensor& self, const Tensor& smallest, const Tensor& largest,
+                              std::optional<int64_t> dim) {
+  if (!of_largest.defined()) return either_extreme_gradient(of_smallest, self, smallest, dim);
+  Tensor gradient = either_extreme_gradient(of_largest, self, largest, dim);
+  if (!of_smallest.defined()) return gradient;
+  return add(gradient, either_extreme_gradient(of_smallest, self, smallest, dim));
+}
+
+Tensor spread_to_places(const Tensor& grad, int64_t dim, const Tensor& places, Ints sizes,
+                        bool keepdim) {
+  const auto along = [&](const Tensor& x) {
+    return keepdim || sizes.empty() ? x : unsqueeze(x, dim);
+  };
+  return scatter(zeros(sizes, grad.options()), dim, along(places), along(grad));
+}
+
 template <Extreme Which>
 void define_extreme(Definitions& d, const std::string& name) {
-  d.define(name, [](Results& results, const Tensor& self) {
-     return extreme_value<Which>(results, Reduction(self));
-   }).samples(R"(
+  d.define(name, [](Results& results,
+                    const Tensor& self) { return extreme_value<Which>(results, Reduction(self)); })
+      .derivative("self <- grad, self, result", shared_among_equals)
+      .samples(R"(
     t[3,37]
     t[4,5]:special
     t[])");
-  d.define("a" + name, [](Results& results, const Tensor& self, Ints dims, bool keepdim) {
-     return extreme_value<Which>(results, Reduction(self, OptionalInts(dims), keepdim));
-   }).samples(R"(
+  d.define("a" + name,
+           [](Results& results, const Tensor& self, Ints dims, bool keepdim) {
+             return extreme_value<Which>(results, Reduction(self, OptionalInts(dims), keepdim));
+           })
+      .derivative("self <- grad, self, result, dim",
+                  [](const Tensor& grad, const Tensor& self, const Tensor& result, Ints dims) {
+                    return extreme_gradient(grad, self, result, OptionalInts(dims));
+                  })
+      .samples(R"(
     t[3,37]
     t[3,4,5]:special, [0,-1], True
     t[37,19], [0]
@@ -100,7 +135,9 @@ void define_extreme(Definitions& d, const std::string& name) {
     t[0,3], 1
     !t[0,3], 0
     !t[3], 1)";
-  d.define(name + ".dim", value_and_place<Which>).samples(kAlongSamples);
+  d.define(name + ".dim", value_and_place<Which>)
+      .derivative("self <- grad, dim, result1, self.sizes, keepdim", spread_to_places)
+      .samples(kAlongSamples);
   d.define("arg" + name, place_only<Which>).samples(R"(
     t[3,37]:0..3, 1
     t[37,19]:special, 0, True
@@ -115,10 +152,21 @@ void define_extreme(Definitions& d, const std::string& name) {
 void define_extremes(Definitions& d) {
   define_extreme<kLargest>(d, "max");
   define_extreme<kSmallest>(d, "min");
-  d.define("aminmax", both_extremes).samples(R"(
+  d.define("aminmax", both_extremes)
+      .derivative("self <- grad?, grad1?, self, result, result1, dim", both_extremes_gradient)
+      .samples(R"(
     t[3,37]
     t[9,5]:special, dim=1, keepdim=True
     !t[0,3])");
+  d.define("_aminmax", [](const Tensor& self) { return aminmax(self); }).samples("t[3,5]");
+  d.define("_aminmax.dim", [](const Tensor& self, int64_t dim, bool keepdim) {
+     return aminmax(self, dim, keepdim);
+   }).samples("t[3,5], 1, True");
+  d.define("value_selecting_reduction_backward", spread_to_places).samples(R"(
+    t[3], 1, int64[3]:0..5, [3,5], False
+    t[1,4], 0, int64[1,4]:0..2, [2,4], True
+    t[], 0, int64[]:{0}, [], False
+    !t[1], 1, int64[1]:{5}, [1,5], False)");
 }
 
 }  // namespace tenon

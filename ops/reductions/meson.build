@@ -1,4 +1,5 @@
 operator_files += files(
+  'distances.cpp',
   'equality.cpp',
   'extremes.cpp',
   'matrix_norms.cpp',
@@ -7,4 +8,4 @@ operator_files += files(
   'sums.cpp',
   'vector_norms.cpp',
 )
-library_sources += files('reduction.cpp')
+library_sources += files('recurrence.cpp', 'reduction.cpp')

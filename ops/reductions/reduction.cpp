@@ -32,4 +32,24 @@ Shape Reduction::place_strides() const {
   return strides;
 }
 
+Shape Reduction::dims() const {
+  Shape dims;
+  for (int64_t axis = 0; axis < self_.dim(); ++axis) {
+    if (has_axis(axes_, axis)) dims.push_back(axis);
+  }
+  return dims;
+}
+
+Tensor Reduction::restored(const Tensor& reduced) const {
+  if (reduced.dim() == self_.dim()) return reduced;
+  Shape sizes(self_.sizes());
+  for (const int64_t axis : dims()) sizes[axis] = 1;
+  return reshape(reduced, sizes);
+}
+
+Tensor shared_among_equals(const Tensor& grad, const Tensor& self, const Tensor& value) {
+  const Tensor chosen = where(isnan(value), isnan(self), eq(self, value));
+  return where(chosen, div(grad, sum(chosen)), 0);
+}
+
 }  // namespace tenon

@@ -25,6 +25,12 @@ class Reduction {
   // For a position that counts through the reduced elements in row-major order.
   Shape place_strides() const;
 
+  // A result or its gradient, with the reduced axes back at size 1.
+  Tensor restored(const Tensor& reduced) const;
+  // The sum of each row of a tensor that has the input's sizes, laid out in that way.
+  Tensor row_sums(const Tensor& x) const { return sum(x, dims(), true); }
+  Shape dims() const;
+
   Tensor make_result(Results& results, DType dtype, int index = 0) const {
     return results.make(index, sizes_, dtype, self_.device());
   }
@@ -69,5 +75,18 @@ inline Expr converted_input(Trace& t) {
 inline Expr squared_magnitude(const Expr& x) {
   return is_complex(x.type()) ? real(x) * real(x) + imag(x) * imag(x) : x * x;
 }
+
+// 0 where the divisor is, as are its derivatives.
+inline Tensor quotient_or_zero(const Tensor& x, const Tensor& divisor) {
+  const Tensor is_zero = eq(divisor, 0);
+  return where(is_zero, 0, div(x, where(is_zero, 1, divisor)));
+}
+
+// The gradient of an extreme or a median: equal shares for the elements that are `chosen`.
+inline Tensor shared_among(const Reduction& reduction, const Tensor& grad, const Tensor& chosen) {
+  return mul(div(reduction.restored(grad), reduction.row_sums(chosen)), chosen);
+}
+// The same for all the elements that have one value, which may be NaN.
+Tensor shared_among_equals(const Tensor& grad, const Tensor& self, const Tensor& value);
 
 }  // namespace tenon

@@ -1,10 +1,13 @@
 // Running totals and extremes along an axis, and differences, which undo a running sum.
 #include <limits>
 
+#include "recurrence.h"
 #include "reduction.h"
 
 namespace tenon {
 namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 Launch& scan_along(Launch&& launch, const Tensor& self) {
   // On `cpu` PyTorch keeps float32's running values in float64, since they grow one by one.
@@ -53,7 +56,7 @@ Tensor running_log_sum(Results& results, const Tensor& self, int64_t dim) {
   const Axes row = scanned_axis(self, dim);
   Tensor result = results.make(0, self.sizes(), self.dtype(), self.device());
   scan_along(Launch(self.sizes(), row), self).output(result).scan("logcumsumexp", [](Trace& t) {
-    constexpr double kNothing = -std::numeric_limits<double>::infinity();
+    constexpr double kNothing = -kInfinity;
     const Expr x = running_input(t);
     if (!is_complex(x.type())) return t.output(0, t.combine({x}, {kNothing}, add_exponentials)[0]);
     const Exprs parts = t.combine({real(x), imag(x)}, {kNothing, 0}, add_exponentials);
@@ -91,6 +94,46 @@ std::tuple<Tensor, Tensor> running_extreme(Results& results, const Tensor& self,
   return {std::move(values), std::move(places)};
 }
 
+template <bool Largest>
+void write_running_extreme(const Tensor& self, const Tensor& values, const Tensor& places,
+                           int64_t dim) {
+  require(values.sizes() == self.sizes() && places.sizes() == self.sizes(),
+          "sizes differ: self is {}, values is {}, indices is {}", self, values, places);
+  require<TypeError>(values.dtype() == self.dtype() && places.dtype() == DType::Int64,
+                     "values must be {} and indices int64, but they are {} and {}", self.dtype(),
+                     values, places);
+  const auto [found, at] = Largest ? cummax(self, dim) : cummin(self, dim);
+  values.copy_(found);
+  places.copy_(at);
+}
+
+Tensor running_sum_gradient(const Tensor& grad, int64_t dim) {
+  return flip(cumsum(flip(grad, dim), dim), dim);
+}
+
+// Each product is the one before an element, times the element, times those after it.
+Tensor running_product_gradient(const Tensor& grad, const Tensor& input, int64_t dim,
+                                const Tensor& output) {
+  require(grad.sizes() == input.sizes() && output.sizes() == input.sizes(),
+          "sizes differ: grad is {}, input is {}, output is {}", grad, input, output);
+  const int64_t axis = wrap_dim(dim, input.dim());
+  if (input.dim() == 0) return clone(grad);
+  const Tensor later = backward_recurrence(conj(shifted(input, axis, -1, 0)), grad, axis);
+  return mul(conj(shifted(output, axis, 1, 1)), later);
+}
+
+// The sum over later j of grad[j] exp(x - y[j]), by factors whose magnitudes are at most 1.
+Tensor running_log_sum_gradient(const Tensor& grad, const Tensor& self, const Tensor& result,
+                                int64_t dim) {
+  if (self.dim() == 0) return grad;
+  const Tensor decay = exp(sub(result, shifted(result, dim, -1, kInfinity)));
+  return mul(conj(exp(sub(self, result))), backward_recurrence(conj(decay), grad, dim));
+}
+
+Tensor running_extreme_gradient(const Tensor& grad, Ints sizes, const Tensor& places, int64_t dim) {
+  return scatter_add(zeros(sizes, grad.options()), dim, places, grad);
+}
+
 Tensor differences(const Tensor& self, int64_t n, int64_t dim, const Tensor& prepend,
                    const Tensor& append) {
   require(self.dim() > 0, "a tensor of rank 0 has no differences");
@@ -122,8 +165,16 @@ void define_scans(Definitions& d) {
     int32[], 0
     float32[3,0], 1
     !t[3], 1)";
-  d.define("cumsum", running_total<false>).samples(kTotalSamples);
-  d.define("cumprod", running_total<true>).samples(kTotalSamples);
+  d.define("cumsum", running_total<false>)
+      .derivative("self <- grad, dim", running_sum_gradient)
+      .samples(kTotalSamples);
+  d.define("cumprod", running_total<true>)
+      .derivative("self <- grad, self, dim, result", running_product_gradient)
+      .samples(kTotalSamples);
+  d.define("cumprod_backward", running_product_gradient).samples(R"(
+    float32[2,3], float32[2,3]:{1,2,3,2,0,4}, 1, float32[2,3]:{1,2,6,2,0,0}
+    float64[4], float64[4]:{2,0,3,0}, 0, float64[4]:{2,0,0,0}
+    !float32[3], float32[3], 1, float32[3])");
   // Which turn of 2 pi a complex logarithm takes depends on the order of the sum. Small angles have
   // no such choice.
   constexpr const char* kLogSumSamples = R"(
@@ -133,16 +184,32 @@ void define_scans(Definitions& d) {
     float32[2,4]:{-inf,-inf,1,1000,inf,inf,nan,1}, 1
     float32[], 0
     !t[3], 1)";
-  d.define("logcumsumexp", running_log_sum).samples(kLogSumSamples);
-  d.define("_logcumsumexp", running_log_sum).samples(kLogSumSamples);
+  for (const char* name : {"logcumsumexp", "_logcumsumexp"}) {
+    d.define(name, running_log_sum)
+        .derivative("self <- grad, self, result, dim", running_log_sum_gradient)
+        .samples(kLogSumSamples);
+  }
   constexpr const char* kExtremeSamples = R"(
     t[3,37]:0..3, 1
     t[9,19]:special, 0
     float32[], 0
     float32[3,0], 1
     !t[3], 1)";
-  d.define("cummax", running_extreme<true>).samples(kExtremeSamples);
-  d.define("cummin", running_extreme<false>).samples(kExtremeSamples);
+  d.define("cummax", running_extreme<true>)
+      .derivative("self <- grad, self.sizes, result1, dim", running_extreme_gradient)
+      .samples(kExtremeSamples);
+  d.define("cummin", running_extreme<false>)
+      .derivative("self <- grad, self.sizes, result1, dim", running_extreme_gradient)
+      .samples(kExtremeSamples);
+  constexpr const char* kHelperSamples = "t[3,7]:0..3, t[3,7], int64[3,7], 1";
+  d.define("_cummax_helper", write_running_extreme<true>).samples(kHelperSamples);
+  d.define("_cummin_helper", write_running_extreme<false>).samples(kHelperSamples);
+  d.define("cummaxmin_backward", [](const Tensor& grad, const Tensor& input, const Tensor& places,
+                                    int64_t dim) {
+     return running_extreme_gradient(grad, input.sizes(), places, dim);
+   }).samples(R"(
+    t[2,5], t[2,5], int64[2,5]:0..5, 1
+    !t[1], t[1], int64[1]:{1}, 0)");
   d.define("diff", differences).samples(R"(
     t[3,7]
     t[5,3], 2, 0, t[1,3], t[2,3]

@@ -47,9 +47,57 @@ auto spread_of(Results& results, const Tensor& self, OptionalInts dims,
   }
 }
 
+// A deviation of 0 has a kink, where the gradient is taken as 0.
+template <Spread Which>
+Tensor spread_gradient(const Tensor& grad, const Tensor& self, const Tensor& spread,
+                       OptionalInts dims, const std::optional<Scalar>& correction) {
+  const Reduction reduction(self, dims, true);
+  const double freedom =
+      std::max(static_cast<double>(reduction.count()) - correction.value_or(1).real(), 0.0);
+  const Tensor slope =
+      Which == kVariance ? mul(grad, 2 / freedom) : div(quotient_or_zero(grad, spread), freedom);
+  return mul(reduction.restored(slope), sub(self, mean(self, dims, true)));
+}
+
+template <Spread Which>
+Tensor spread_and_mean_gradient(const Tensor& grad, const Tensor& of_mean, const Tensor& self,
+                                const Tensor& spread, OptionalInts dims,
+                                const std::optional<Scalar>& correction) {
+  if (!of_mean.defined()) return spread_gradient<Which>(grad, self, spread, dims, correction);
+  const Reduction reduction(self, dims, true);
+  const Tensor share = reduction.restored(div(of_mean, reduction.count()));
+  if (!grad.defined()) return expand(share, self.sizes());
+  return add(spread_gradient<Which>(grad, self, spread, dims, correction), share);
+}
+
+template <Spread Which, bool WithMean>
+auto call_spread(const Tensor& self, OptionalInts dims, bool unbiased, bool keepdim) {
+  const std::optional<Scalar> correction = unbiased ? 1 : 0;
+  if constexpr (WithMean) {
+    return Which == kVariance ? var_mean(self, dims, correction, keepdim)
+                              : std_mean(self, dims, correction, keepdim);
+  } else {
+    return Which == kVariance ? var(self, dims, correction, keepdim)
+                              : self.std(dims, correction, keepdim);
+  }
+}
+
 template <Spread Which, bool WithMean>
 void define_spread(Definitions& d, const std::string& name) {
-  d.define(name + ".correction", spread_of<Which, WithMean>).samples(R"(
+  Defined general = d.define(name + ".correction", spread_of<Which, WithMean>);
+  if (WithMean) {
+    general.derivative("self <- grad?, grad1?, self, result, dim, correction",
+                       spread_and_mean_gradient<Which>);
+  } else if (Which == kDeviation) {
+    general.derivative("self <- grad, self, result, dim, correction", spread_gradient<Which>);
+  } else {
+    general.derivative("self <- grad, self, dim, correction",
+                       [](const Tensor& grad, const Tensor& self, OptionalInts dims,
+                          const std::optional<Scalar>& correction) {
+                         return spread_gradient<kVariance>(grad, self, {}, dims, correction);
+                       });
+  }
+  general.samples(R"(
     t[3,37]
     t[37,19], [0], correction=0, keepdim=True
     t[2,3,4], [0,-1], correction=1.5
@@ -58,14 +106,11 @@ void define_spread(Definitions& d, const std::string& name) {
     float32[3,0], [1]
     float32[]
     !t[3], [1])");
-  d.define(name + ".dim", [](Results& results, const Tensor& self, OptionalInts dims, bool unbiased,
-                             bool keepdim) {
-     return spread_of<Which, WithMean>(results, self, dims, unbiased ? 1 : 0, keepdim);
-   }).samples(R"(
+  d.define(name + ".dim", call_spread<Which, WithMean>).samples(R"(
     t[3,37], [1]
     t[3,5], None, False, True)");
-  d.define(name, [](Results& results, const Tensor& self, bool unbiased) {
-     return spread_of<Which, WithMean>(results, self, {}, unbiased ? 1 : 0, false);
+  d.define(name, [](const Tensor& self, bool unbiased) {
+     return call_spread<Which, WithMean>(self, {}, unbiased, false);
    }).samples(R"(
     t[3,37]
     t[3,5], False)");
@@ -90,7 +135,14 @@ void define_statistics(Definitions& d) {
   define_spread<kDeviation, false>(d, "std");
   define_spread<kVariance, true>(d, "var_mean");
   define_spread<kDeviation, true>(d, "std_mean");
-  d.define("logsumexp", log_of_exponentials).samples(R"(
+  d.define("logsumexp", log_of_exponentials)
+      .derivative("self <- grad, self, result, dim",
+                  [](const Tensor& grad, const Tensor& self, const Tensor& result, Ints dims) {
+                    const Reduction reduction(self, OptionalInts(dims), true);
+                    return mul(reduction.restored(grad),
+                               conj(exp(sub(self, reduction.restored(result)))));
+                  })
+      .samples(R"(
     t[3,37], [1]
     t[2,3,4], [0,-1], True
     float32[19,3]:special, [1]

@@ -134,7 +134,7 @@ void define_searching(Definitions& d) {
     t[4]:{0,1,2,3}, int64[2]:{2,7}, invert=True
     t[]:{1}, t[2]:{1,2}
     t[3], t[0])");
-  d.define("histc", histogram_of).samples(R"(
+  d.define("histc", histogram_of).no_derivative().samples(R"(
     float32[3,37], 5
     float64[50], 4, -2, 2
     t[7]:{0,1,1,3,3,3,4}, 4, 0, 3

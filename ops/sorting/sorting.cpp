@@ -17,8 +17,13 @@ Sorted sorted_along(Results& results, const Tensor& self, int64_t dim, bool desc
 }
 
 Tensor order_along(const Tensor& self, int64_t dim, bool descending) {
-  Results fresh(nullptr);
-  return std::get<1>(sorted_along(fresh, self, dim, descending));
+  return std::get<1>(sort(self, dim, descending));
+}
+
+constexpr const char* kUnsort = "self <- grad, dim, result1, self.sizes";
+
+Tensor unsort(const Tensor& grad, int64_t dim, const Tensor& places, Ints sizes) {
+  return value_selecting_reduction_backward(grad, dim, places, sizes, true);
 }
 
 Sorted first_in_order(Results& results, const Tensor& self, int64_t k, int64_t dim, bool largest,
@@ -45,19 +50,23 @@ void define_sorting(Definitions& d) {
     t[]
     t[3,0]
     !t[3], 1)";
-  d.define("sort", sorted_along).samples(kSamples);
+  d.define("sort", sorted_along).derivative(kUnsort, unsort).samples(kSamples);
   d.define("argsort", order_along).samples(kSamples);
   constexpr const char* kStableSamples = R"(
     t[3,37]:0..3, stable=True
     t[19,5]:special, stable=True, dim=0, descending=True)";
-  d.define("sort.stable", [](Results& results, const Tensor& self, std::optional<bool> /*stable*/,
-                             int64_t dim, bool descending) {
-     return sorted_along(results, self, dim, descending);
-   }).samples(kStableSamples);
+  d.define("sort.stable",
+           [](Results& results, const Tensor& self, std::optional<bool> /*stable*/, int64_t dim,
+              bool descending) { return sorted_along(results, self, dim, descending); })
+      .derivative(kUnsort, unsort)
+      .samples(kStableSamples);
   d.define("argsort.stable", [](const Tensor& self, bool /*stable*/, int64_t dim, bool descending) {
      return order_along(self, dim, descending);
    }).samples(kStableSamples);
-  d.define("topk", first_in_order).samples(R"(
+  d.define("msort", [](const Tensor& self) {
+     return std::get<0>(sort(self, 0));
+   }).samples("t[9,5]:distinct");
+  d.define("topk", first_in_order).derivative(kUnsort, unsort).samples(R"(
     t[3,19]:distinct, 4
     t[9,5]:distinct, 9, 0, False
     float32[5]:{1,nan,-inf,inf,0}, 3
