@@ -20,7 +20,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument(
         "parts",
         nargs="*",
-        choices=["models", "calls", "startup", *MODEL_NAMES],
+        choices=["models", "calls", "startup", "training", *MODEL_NAMES],
         help="all by default; `models` downloads about 900 MB once",
     )
     parser.add_argument("--threads", type=int, default=tenon.thread_count())
@@ -40,15 +40,19 @@ def describe_machine(threads: int) -> dict[str, object]:
 
 
 def measure(options: argparse.Namespace) -> list[Table]:
-    parts = options.parts or ["models", "calls", "startup"]
+    parts = options.parts or ["models", "calls", "startup", "training"]
     folder = options.build / "bench"
     tables = []
     if "calls" in parts:
         tables.append(programs.small_calls(folder, options.threads, options.rounds))
     if "startup" in parts:
         tables += programs.start_up(folder, options.threads, options.rounds)
+    sys.path.append(str(Path(__file__).parents[1] / "examples/export"))
+    if "training" in parts:
+        import training
+
+        tables += training.measure(options.threads, options.rounds)
     if names := [name for name in MODEL_NAMES if name in parts or "models" in parts]:
-        sys.path.append(str(Path(__file__).parents[1] / "examples/export"))
         import models  # It takes seconds to import PyTorch.
 
         exports = options.exports or folder / "exports"

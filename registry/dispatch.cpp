@@ -44,6 +44,12 @@ bool call_first_key(unsigned keys, const Operator& op, const Value* arguments, R
         keys |= base->keys & key_bit(DispatchKey::Autograd);
     }
   }
+  if (const Results::Destinations* destinations = results.destinations()) {
+    for (const Value& out : Span<Value>(destinations->tensors, op.schema->results.size())) {
+      for (const Tensor& tensor : out.tensors())
+        keys |= tensor.keys() & key_bit(DispatchKey::Autograd);
+    }
+  }
   return call_first_key(keys, op, arguments, results);
 }
 

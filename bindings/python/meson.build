@@ -25,6 +25,7 @@ nanobind_dep = declare_dependency(
 )
 python_sources = files(
   'autograd.cpp',
+  'compile.cpp',
   'dlpack.cpp',
   'model.cpp',
   'module.cpp',
@@ -36,3 +37,6 @@ python_sources = files(
 python_path = meson.current_build_dir()
 subdir('tenon')
 alias_target('python_package', python_module)
+
+# So that torch.compile finds the backend in the build tree, as it does in an installed package.
+subdir('tenon.dist-info')

@@ -43,6 +43,7 @@ void bind_module(nb::module_& module) {
   nb::register_exception_translator(translate_error);
   bind_tensor(module);
   bind_operators(module);
+  bind_compile(module);
   bind_model(module);
   bind_testing(module);
   module.def(

@@ -13,3 +13,6 @@ test(
     args: files('../digits/digits.pt2'),
     depends: plugin_targets,
 )
+
+# tests/training runs it.
+executable('train_digits', 'train_digits.cpp', dependencies: tenon_dep)

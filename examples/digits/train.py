@@ -1,4 +1,4 @@
-"""Trains the digits classifier, and writes it with its held-out images and labels beside this file.
+"""Trains the digits classifier, and writes it beside this file with the training and held-out data.
 
 The data is the UCI digits, as scikit-learn has it; NOTICE gives its credit and licence.
 """
@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from safetensors.torch import save_file
 from sklearn.datasets import load_digits
 from torch import nn
 
@@ -66,6 +67,8 @@ def main() -> None:
 
     model = train(images[training], labels[training])
     save(model)
+    seen = {"images": images[training].byte(), "labels": labels[training].byte()}
+    save_file(seen, FOLDER / "training.safetensors")
     np.save(FOLDER / "images.npy", images[held_out].numpy())
     np.save(FOLDER / "labels.npy", labels[held_out].numpy())
     right = int((model(images[held_out]).argmax(1) == labels[held_out]).sum())

@@ -1,5 +1,8 @@
 // Keeps a function's recordings by signature.
+#include <tenon/autograd.h>
+#include <tenon/gradient_effects.h>
 #include <tenon/lazy_signs.h>
+#include <tenon/log.h>
 #include <tenon/providers.h>
 
 #include <algorithm>
@@ -16,6 +19,7 @@ class Signature {
  public:
   explicit Signature(Span<Value> arguments) : words{registry_epoch, thread_count()} {
     for (const Value& argument : arguments) add(argument);
+    words.push_back(grad_enabled() ? 1 : 0);
   }
 
   std::vector<int64_t> words;
@@ -36,6 +40,7 @@ class Signature {
     storages_.push_back(storage);
     add(Ints{static_cast<int64_t>(tensor.dtype()), tensor.device().code(), tensor.storage_offset(),
              storage->bytes(), storage->is_constant() ? 1 : 0, first_sharer, signs_of(tensor)});
+    words.push_back(requires_grad(tensor) ? 1 : 0);
     add(tensor.sizes());
     add(tensor.strides());
   }
@@ -74,6 +79,56 @@ class Signature {
   std::vector<const StorageBody*> storages_;
 };
 
+// A call's arguments, followed by the kept gradients that it reads.
+class FullArguments {
+ public:
+  FullArguments(Span<Value> arguments, const GradientEffects& effects)
+      : gradients_(effects.read(arguments)), values_(arguments) {
+    values_.push_back(Tensors(gradients_));
+  }
+  FullArguments(const FullArguments&) = delete;
+  FullArguments& operator=(const FullArguments&) = delete;
+  ~FullArguments() = default;
+
+  Span<Value> values() const { return values_; }
+  // Empty if it reads none.
+  std::vector<int64_t> signature() const {
+    return gradients_.empty() ? std::vector<int64_t>() : Signature(values_).words;
+  }
+
+ private:
+  std::vector<Tensor> gradients_;
+  SmallVector<Value, 8> values_;
+};
+
+// The function, for one signature.
+struct Recorded {
+  Recorded(const CompiledFunction::Function& function, Span<Value> arguments) {
+    const auto noting_effects = [&](Span<Value> stand_ins) {
+      return effects.record(function, arguments, stand_ins);
+    };
+    do {
+      recording.emplace(noting_effects, FullArguments(arguments, effects).values());
+    } while (effects.is_incomplete());
+    full_signature = FullArguments(arguments, effects).signature();
+    if (effects.leaves_history()) {
+      log_message(LogLevel::Info,
+                  "a function leaves a history for gradients, so it isn't replayed");
+    }
+  }
+
+  std::optional<std::vector<Boxed>> replay(Span<Value> arguments) const {
+    if (effects.leaves_history()) return std::nullopt;
+    auto results = recording->replay(FullArguments(arguments, effects).values());
+    if (results) effects.keep(arguments, *results);
+    return results;
+  }
+
+  GradientEffects effects;
+  std::optional<graph::Recording> recording;
+  std::vector<int64_t> full_signature;
+};
+
 }  // namespace
 
 class CompiledFunction::Cache {
@@ -82,10 +137,11 @@ class CompiledFunction::Cache {
 
   std::vector<Boxed> call(Span<Value> arguments) {
     // Inside another recording the work joins that one, and a layer must see each operator.
-    if (this_thread.recorder == nullptr && this_thread.layers == 0) {
+    if (this_thread.recorder == nullptr && this_thread.layers == 0 &&
+        !GradientEffects::have_history(arguments)) {
       open_host_plugins();
-      if (const auto recording = find_or_record(arguments)) {
-        if (auto results = recording->replay(arguments)) {
+      if (const auto recorded = find_or_record(arguments)) {
+        if (auto results = recorded->replay(arguments)) {
           count(&Statistics::replays);
           return std::move(*results);
         }
@@ -104,7 +160,7 @@ class CompiledFunction::Cache {
   using Words = std::vector<int64_t>;
   struct Entry {
     Words signature;
-    std::shared_ptr<const graph::Recording> recording;
+    std::shared_ptr<const Recorded> recorded;
   };
 
   static constexpr size_t kMostSeen = 256;
@@ -116,13 +172,17 @@ class CompiledFunction::Cache {
     ++(statistics_.*counter);
   }
 
-  std::shared_ptr<const graph::Recording> find_or_record(Span<Value> arguments) {
+  std::shared_ptr<const Recorded> find_or_record(Span<Value> arguments) {
     Words signature = Signature(arguments).words;
     std::unique_lock lock(mutex_);
-    const auto found = std::ranges::find(recordings_, signature, &Entry::signature);
+    const auto found = std::ranges::find_if(recordings_, [&](const Entry& entry) {
+      return entry.signature == signature &&
+             entry.recorded->full_signature ==
+                 FullArguments(arguments, entry.recorded->effects).signature();
+    });
     if (found != recordings_.end()) {
       recordings_.splice(recordings_.begin(), recordings_, found);
-      return found->recording;
+      return found->recorded;
     }
     if (when_ == When::Repeated && seen_once_.remove(signature) == 0) {
       seen_once_.push_front(std::move(signature));
@@ -130,15 +190,16 @@ class CompiledFunction::Cache {
       return nullptr;
     }
     lock.unlock();
-    auto recording = std::make_shared<const graph::Recording>(function_, arguments);
+    auto recorded = std::make_shared<const Recorded>(function_, arguments);
+    const auto& recording = recorded->recording;
     lock.lock();
     ++statistics_.recordings;
     statistics_.recorded_nodes = recording->recorded_nodes;
     statistics_.replayed_nodes = recording->replayed_nodes;
     statistics_.workspace_bytes = recording->workspace_bytes;
     evict();
-    recordings_.push_front({std::move(signature), recording});
-    return recording;
+    recordings_.push_front({std::move(signature), recorded});
+    return recorded;
   }
 
   // Makes room for one more, whatever its size.
@@ -146,7 +207,7 @@ class CompiledFunction::Cache {
     size_t kept = 0;
     int64_t bytes = 0;
     recordings_.remove_if([&](const Entry& entry) {
-      bytes += entry.recording->folded_bytes;
+      bytes += entry.recorded->recording->folded_bytes;
       return ++kept >= kMostRecordings || bytes > kMostFoldedBytes;
     });
   }

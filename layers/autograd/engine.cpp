@@ -53,18 +53,18 @@ void add_to(Tensor& total, Tensor grad) {
 // A kept gradient is written in place later, so it shares no memory. It has its tensor's layout.
 void keep(GradSlot& slot, Tensor grad, const Node::Output& output) {
   const std::scoped_lock lock(slot.mutex);
-  const Tensor& kept = slot.value;
+  const Tensor kept = slot.get();
   if (kept.defined() && kept.sizes() == grad.sizes() && kept.dtype() == grad.dtype()) {
-    slot.value = grad_enabled() || requires_grad(kept) ? add(kept, grad) : kept.add_(grad);
+    slot.set(grad_enabled() || requires_grad(kept) ? add(kept, grad) : kept.add_(grad));
     return;
   }
   const Shape strides =
       is_dense(output.sizes, output.strides) ? output.strides : contiguous_strides(output.sizes);
   if (is_private(grad) && same_strides(output.sizes, grad.strides(), strides)) {
     cut_off(grad);
-    slot.value = std::move(grad);
+    slot.set(std::move(grad));
   } else {
-    slot.value = empty_strided(output.sizes, strides, grad.options()).copy_(grad);
+    slot.set(empty_strided(output.sizes, strides, grad.options()).copy_(grad));
   }
 }
 
@@ -184,7 +184,10 @@ class Pass {
     std::vector<Tensor> gradients;
     if (std::ranges::any_of(grads, &Tensor::defined)) gradients = node.apply(grads, needed);
     grads.clear();
-    if (!retains_) node.release();
+    if (!retains_) {
+      node.is_spent = true;
+      node.release();
+    }
     for (size_t i = 0; i < gradients.size(); ++i) {
       if (needed[i] && gradients[i].defined()) send(node.inputs[i], std::move(gradients[i]));
     }

@@ -207,9 +207,7 @@ bool requires_grad(const Tensor& tensor) { return autograd::history_of(tensor) !
 
 Tensor grad_of(const Tensor& tensor) {
   const autograd::History* history = autograd::history_of(tensor);
-  if (history == nullptr || !history->slot) return {};
-  const std::scoped_lock lock(history->slot->mutex);
-  return history->slot->value;
+  return history != nullptr && history->slot ? history->slot->get() : Tensor();
 }
 
 void set_grad(const Tensor& tensor, const Tensor& gradient) {
@@ -225,8 +223,7 @@ void set_grad(const Tensor& tensor, const Tensor& gradient) {
             "the gradient of {} on {} can't be {} on {}", tensor, tensor.device(), gradient,
             gradient.device());
   }
-  const std::scoped_lock lock(history->slot->mutex);
-  history->slot->value = gradient;
+  history->slot->set(gradient);
 }
 
 bool grad_enabled() { return (this_thread.keys_off & key_bit(DispatchKey::Autograd)) == 0; }

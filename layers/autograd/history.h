@@ -18,10 +18,16 @@ struct Edge {
   size_t output = 0;
 };
 
-// A tensor's `grad_of`.
-struct GradSlot {
-  std::mutex mutex;
-  Tensor value;
+// A tensor's `grad_of`. A recording in progress notes each use.
+class GradSlot : public std::enable_shared_from_this<GradSlot> {
+ public:
+  Tensor get();
+  void set(Tensor value);
+
+  std::recursive_mutex mutex;  // Held by the two, and around an update.
+
+ private:
+  Tensor value_;
 };
 
 class Node : public std::enable_shared_from_this<Node> {
@@ -54,7 +60,8 @@ class Node : public std::enable_shared_from_this<Node> {
 
   SmallVector<Edge, 2> inputs;  // Some may be null. A leaf's node has none.
   SmallVector<Output, 1> outputs;
-  const uint64_t order;  // Above those of its inputs' nodes.
+  bool is_spent = false;  // A pass has been through it, and didn't retain the graph.
+  const uint64_t order;   // Above those of its inputs' nodes.
 };
 
 // What a tensor with the autograd key holds.

@@ -1,6 +1,7 @@
 library_sources += files(
   'engine.cpp',
   'function.cpp',
+  'gradient_effects.cpp',
   'handler.cpp',
   'history.cpp',
   'operator_node.cpp',

@@ -4,10 +4,12 @@ Dtypes, devices, layouts and memory formats are strings in PyTorch's spelling, l
 """
 
 from ._native import (
+    CompiledFunction,
     Model,
     Operator,
     Tensor,
     call,
+    compile,
     from_dlpack,
     load_model,
     load_plugin,
@@ -20,11 +22,13 @@ from ._native import (
 from .autograd import Function, enable_grad, grad, is_grad_enabled, no_grad
 
 __all__ = [
+    "CompiledFunction",
     "Function",
     "Model",
     "Operator",
     "Tensor",
     "call",
+    "compile",
     "enable_grad",
     "from_dlpack",
     "grad",

@@ -13,6 +13,9 @@ namespace tenon {
 // offsets and aliasing, and all other values. Later calls only replay, so it must do the same for
 // the same signature. It may write to its arguments and to tensors that it captures, and draw
 // random numbers. Reading a tensor's values on the host is an error.
+//
+// It may run a backward pass and an optimiser. A call whose history a later pass could follow isn't
+// replayed, but runs as it is.
 class CompiledFunction {
  public:
   using Function = std::function<std::vector<Boxed>(Span<Value>)>;
