@@ -30,9 +30,9 @@ class PythonFunction {
  public:
   PythonFunction(nb::callable function, bool when_repeated)
       : function_(std::move(function)),
-        compiled_([this](Span<Value> arguments) { return run(arguments); },
-                  when_repeated ? CompiledFunction::When::Repeated
-                                : CompiledFunction::When::First) {}
+        compiled_(
+            [this](Span<Value> arguments) { return run(arguments); },
+            when_repeated ? CompiledFunction::When::Repeated : CompiledFunction::When::First) {}
   PythonFunction(const PythonFunction&) = delete;
   PythonFunction& operator=(const PythonFunction&) = delete;
   ~PythonFunction() = default;
