@@ -1,6 +1,7 @@
 // The table of the keys' handlers.
 #include <tenon/key_handlers.h>
 
+#include "autocast_lists.h"
 #include "autograd/history.h"
 #include "lazy_signs.h"
 
@@ -16,7 +17,7 @@ void unhandled(const Operator& /*op*/, const Value* /*arguments*/, Results& /*re
 constinit const std::array<KeyHandler, kDispatchKeyCount> kKeyHandlers{
     unhandled,  // Profile
 
-    unhandled,  // Autocast
+    call_with_autocast,
 
     autograd::handle_call,
 

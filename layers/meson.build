@@ -1,3 +1,5 @@
+library_sources += files('autocast.cpp', 'autocast_lists.cpp')
+
 library_includes += include_directories('include')
 install_subdir('include/tenon', install_dir: get_option('includedir'))
 

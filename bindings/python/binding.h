@@ -23,6 +23,7 @@ void bind_autograd(nb::module_& module, nb::class_<Tensor>& tensor);
 void bind_tensor(nb::module_& module);
 void bind_compile(nb::module_& module);
 void bind_operators(nb::module_& module);
+void bind_autocast(nb::module_& module);
 void bind_model(nb::module_& module);
 void bind_testing(nb::module_& module);
 

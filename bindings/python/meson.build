@@ -24,6 +24,7 @@ nanobind_dep = declare_dependency(
   sources: nanobind_root / 'src/nb_combined.cpp',
 )
 python_sources = files(
+  'autocast.cpp',
   'autograd.cpp',
   'compile.cpp',
   'dlpack.cpp',

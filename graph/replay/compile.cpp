@@ -1,4 +1,5 @@
 // Keeps a function's recordings by signature.
+#include <tenon/autocast.h>
 #include <tenon/autograd.h>
 #include <tenon/gradient_effects.h>
 #include <tenon/lazy_signs.h>
@@ -14,10 +15,13 @@
 namespace tenon {
 namespace {
 
-// All that a recording assumes of its arguments and of the plugins.
+// All that a recording assumes of its arguments, the plugins and the thread's settings.
 class Signature {
  public:
   explicit Signature(Span<Value> arguments) : words{registry_epoch, thread_count()} {
+    const Autocast autocast = current_autocast();
+    add(Value(autocast.dtype));
+    words.push_back(static_cast<int64_t>(autocast.list));
     for (const Value& argument : arguments) add(argument);
     words.push_back(grad_enabled() ? 1 : 0);
   }

@@ -220,7 +220,7 @@ Tensor sum_over_pairs(const Tensor& self, const Tensor& other, Ints dims_self, I
   };
   const Tensor left = transposed_matrices(as_matrix(a));
   const Tensor right = as_matrix(b);
-  return view(mm(left, right), sizes);
+  return sizes.empty() ? dot(flatten(left), flatten(right)) : view(mm(left, right), sizes);
 }
 
 }  // namespace

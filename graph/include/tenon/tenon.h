@@ -1,6 +1,7 @@
 // All of Tenon's C++ API.
 #pragma once
 
+#include <tenon/autocast.h>
 #include <tenon/autograd.h>
 #include <tenon/compile.h>
 #include <tenon/generated/functions.h>
