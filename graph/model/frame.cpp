@@ -68,6 +68,8 @@ void Frame::run(const Node& node) {
 }
 
 std::vector<Boxed> Frame::call_operator(const Node& node) const {
+  std::optional<AutocastScope> autocast;
+  if (node.autocast) autocast.emplace(node.autocast->dtype, node.autocast->list);
   const Schema& schema = *node.op->schema;
   SmallVector<Value, 12> arguments;
   std::vector<Boxed> lists;

@@ -4,4 +4,5 @@ library_sources += files(
   'inputs.cpp',
   'model.cpp',
   'plan.cpp',
+  'scan.cpp',
 )

@@ -8,26 +8,13 @@
 #include <set>
 
 #include "../files/context.h"
+#include "../pt2/uses.h"
+#include "scan.h"
 
 namespace tenon::pt2 {
 namespace {
 
 using Slots = std::vector<Slot>;
-
-void add_slots(Span<Operand> operands, std::set<Slot>& slots) {
-  for (const Operand& operand : operands) {
-    operand.for_each_slot([&](Slot slot) { slots.insert(slot); });
-  }
-}
-
-// With those of its subgraphs.
-void add_uses(const Node& node, std::set<Slot>& slots) {
-  add_slots(node.operands, slots);
-  for (const Block& block : node.blocks) {
-    add_slots(block.results, slots);
-    for (const Node& inner : block.nodes) add_uses(inner, slots);
-  }
-}
 
 std::set<Slot> made_by(Span<Node> nodes) {
   std::set<Slot> made;
@@ -193,6 +180,9 @@ void Plan::run_alone(const Step& step, Frame& frame) {
   if (node.kind == Node::Kind::Cond) {
     const Plan& branch = step.blocks[is_true(frame.read(node.operands[0])) ? 0 : 1];
     return frame.write(node.outputs, branch.run(frame));
+  }
+  if (node.kind != Node::Kind::While) {
+    return frame.write(node.outputs, run_scan(node, step.blocks[0], frame));
   }
   const Span<Operand> carried = node.carried;
   frame.write(carried, frame.read(Span<Operand>(node.operands)));

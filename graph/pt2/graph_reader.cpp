@@ -16,6 +16,12 @@ using files::Json;
 constexpr std::string_view kOperators = "torch.ops.";
 constexpr std::string_view kCond = "torch.ops.higher_order.cond";
 constexpr std::string_view kWhileLoop = "torch.ops.higher_order.while_loop";
+constexpr std::string_view kScan = "torch.ops.higher_order.scan";
+constexpr std::string_view kMap = "torch.ops.higher_order.map_impl";
+constexpr std::string_view kPrefixScan = "torch.ops.higher_order.associative_scan";
+constexpr std::string_view kVmapSetUp = "torch._functorch.predispatch.lazy_load_decompositions";
+// What `transformers` exports for its experts where PyTorch has no kernel for aten::_grouped_mm.
+constexpr std::string_view kGroupedProduct = "torch.ops.transformers.grouped_mm_fallback.default";
 constexpr std::string_view kGradMode = "torch.ops.higher_order.wrap_with_set_grad_enabled";
 constexpr std::string_view kAutocast = "torch.ops.higher_order.wrap_with_autocast";
 
@@ -59,10 +65,21 @@ void flatten(const Operand& operand, std::vector<Operand>& flat) {
   for (const Value& item : operand.value.list<Value>()) flatten(Operand::of(item), flat);
 }
 
-// Its arguments are the device type, the dtype, whether it is enabled, and whether it caches.
-bool enables_autocast(const Json& node) {
-  const std::vector<Json>& inputs = node["inputs"].array();
-  return inputs.size() < 3 || inputs[2]["arg"]["as_bool"].boolean();
+// wrap_with_autocast(device type, dtype, enabled, cached, graph, ...). A region for a type of
+// device that none of its tensors was on changes nothing.
+std::optional<Autocast> autocast_within(const Json& wrapper, std::optional<Autocast> around) {
+  const std::vector<Json>& inputs = wrapper["inputs"].array();
+  require<FileError>(inputs.size() > 4, "it takes four settings and a graph");
+  const std::string& type = inputs[0]["arg"]["as_string"].string();
+  const auto is_there = [&](const Json& tensor) {
+    return tensor["device"]["type"].string() == type;
+  };
+  const Json& graph = inputs[4]["arg"]["as_graph"]["graph"];
+  if (std::ranges::none_of(graph["tensor_values"].members(), is_there)) return around;
+  if (!inputs[2]["arg"]["as_bool"].boolean()) return Autocast();
+  const DType dtype = read_dtype(inputs[1]["arg"]["as_scalar_type"]);
+  require<NotImplementedError>(is_half(dtype), "autocast to {} is not supported", dtype);
+  return Autocast{dtype, type == "cpu" ? AutocastList::Cpu : AutocastList::Accelerator};
 }
 
 }  // namespace
@@ -136,16 +153,25 @@ Operand GraphReader::use(const Json& argument, const Scope& scope) const {
 }
 
 void GraphReader::read_nodes(const Json& graph, Scope& scope, std::vector<Node>& nodes) {
-  for (const Json& node : graph["nodes"].array()) {
-    in_context("node '" + node_name(node) + "'", [&] { read_node(node, scope, nodes); });
-  }
+  for (Span<Json> rest = graph["nodes"].array(); !rest.empty();) read_next(rest, scope, nodes);
+}
+
+void GraphReader::read_next(Span<Json>& rest, Scope& scope, std::vector<Node>& nodes) {
+  const Json& node = rest[0];
+  rest = rest.from(1);
+  if (node["target"].string() == kVmapStart) return read_vmap(node, rest, scope, nodes);
+  in_context("node '" + node_name(node) + "'", [&] { read_node(node, scope, nodes); });
 }
 
 void GraphReader::read_node(const Json& json, Scope& scope, std::vector<Node>& nodes) {
   const std::string& target = json["target"].string();
-  // Nothing here has gradients, and autocast is off, so these two wrappers change nothing.
+  if (target == kVmapSetUp) return;
+  // Nothing here has gradients, so this wrapper changes nothing.
   if (target == kGradMode) return inline_wrapper(json, 1, scope, nodes);
-  if (target == kAutocast && !enables_autocast(json)) return inline_wrapper(json, 4, scope, nodes);
+  if (target == kAutocast) {
+    const ScopedValue region(autocast_, autocast_within(json, autocast_));
+    return inline_wrapper(json, 4, scope, nodes);
+  }
 
   std::optional<Node> node = read_call(json, scope);
   std::vector<Operand> outputs;
@@ -155,12 +181,13 @@ void GraphReader::read_node(const Json& json, Scope& scope, std::vector<Node>& n
   node->name = node_name(json);
   if (node->kind == Node::Kind::Operator) {
     node->outputs = std::move(outputs);
+    node->autocast = autocast_;
   } else {
     for (const Operand& output : outputs) flatten(output, node->outputs);
   }
   const size_t results = node->op != nullptr    ? node->op->schema->results.size()
                          : node->blocks.empty() ? 1
-                                                : node->blocks[1].results.size();
+                                                : node->blocks.back().results.size();
   require<FileError>(node->outputs.size() == results, "it has {} outputs, but {} gives {}",
                      node->outputs.size(), operator_name(target), results);
   nodes.push_back(std::move(*node));
@@ -170,6 +197,16 @@ std::optional<Node> GraphReader::read_call(const Json& json, const Scope& scope)
   const std::string& target = json["target"].string();
   if (target == kCond) return read_cond(read_higher_order_call(json, scope));
   if (target == kWhileLoop) return read_while_loop(read_higher_order_call(json, scope));
+  if (target == kScan || target == kMap || target == kPrefixScan) {
+    const Node::Kind kind = target == kPrefixScan ? Node::Kind::PrefixScan : Node::Kind::Scan;
+    return read_scan(read_higher_order_call(json, scope), kind, target == kScan);
+  }
+  if (target == kGroupedProduct) {
+    const std::vector<Operand> given = read_higher_order_call(json, scope).operands;
+    require<FileError>(given.size() == 3, "it takes two factors and the groups' ends");
+    return operator_node({}, operator_named("aten::_grouped_mm"),
+                         {{"self", given[0]}, {"mat2", given[1]}, {"offs", given[2]}});
+  }
   if (const ScalarFunction* function = find_scalar_function(target)) {
     return Node{.kind = Node::Kind::Scalar,
                 .operands = read_higher_order_call(json, scope).operands,
@@ -270,8 +307,7 @@ void GraphReader::bind(const Json& argument, const Operand& value, Scope& scope)
 
 // Its subgraphs are read only to find what else is missing.
 void GraphReader::note_unsupported(const Json& json) {
-  const std::string& target = json["target"].string();
-  unsupported_.insert(operator_name(target) + (target == kAutocast ? " (enabled)" : ""));
+  unsupported_.insert(operator_name(json["target"].string()));
   for (const Json& input : json["inputs"].array()) {
     const Json* subgraph = input["arg"].find("as_graph");
     if (subgraph == nullptr) continue;

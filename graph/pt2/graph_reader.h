@@ -27,6 +27,13 @@ class GraphReader {
   using Json = files::Json;
   using Naming = std::function<Operand(const std::string& name, const Value& kind)>;
 
+  static constexpr std::string_view kVmapStart =
+      "torch._functorch.predispatch._vmap_increment_nesting";
+  static constexpr std::string_view kVmapEnd =
+      "torch._functorch.predispatch._vmap_decrement_nesting";
+  static constexpr std::string_view kVmapInput = "torch._functorch.predispatch._add_batch_dim";
+  static constexpr std::string_view kVmapOutput = "torch._functorch.predispatch._remove_batch_dim";
+
   // What a higher-order operator is given, with lists flattened.
   struct Call {
     std::vector<Operand> operands;
@@ -35,11 +42,15 @@ class GraphReader {
   };
 
   Operand read_argument(std::string_view tag, const Json& content, const Naming& named) const;
+  // Takes the first of the nodes, or all that lie in the vmap that it starts.
+  void read_next(Span<Json>& rest, Scope& scope, std::vector<Node>& nodes);
   void read_node(const Json& json, Scope& scope, std::vector<Node>& nodes);
   std::optional<Node> read_call(const Json& json, const Scope& scope);
   Call read_higher_order_call(const Json& json, const Scope& scope) const;
   Node read_cond(const Call& call);
   Node read_while_loop(const Call& call);
+  Node read_scan(const Call& call, Node::Kind kind, bool has_carried);
+  void read_vmap(const Json& start, Span<Json>& rest, Scope& scope, std::vector<Node>& nodes);
   void inline_wrapper(const Json& json, size_t settings, Scope& scope, std::vector<Node>& nodes);
   std::vector<Operand> read_subgraph(const Json& graph, Span<Operand> arguments,
                                      std::vector<Node>& nodes);
@@ -50,6 +61,8 @@ class GraphReader {
   Program& program_;
   Device device_;
   std::set<std::string> unsupported_;
+  std::optional<Autocast> autocast_;
+  size_t vmap_depth_ = 0;
 };
 
 }  // namespace tenon::pt2

@@ -6,6 +6,7 @@ library_sources += files(
   'expression.cpp',
   'expression_parser.cpp',
   'graph_reader.cpp',
+  'loop_reader.cpp',
   'names.cpp',
   'reader.cpp',
   'scalar_functions.cpp',

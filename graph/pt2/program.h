@@ -1,6 +1,7 @@
 // An exported program, with its operators and arguments resolved.
 #pragma once
 
+#include <tenon/autocast.h>
 #include <tenon/model.h>
 #include <tenon/operator.h>
 
@@ -37,19 +38,23 @@ struct Block {
 };
 
 struct Node {
-  enum class Kind : uint8_t { Operator, Scalar, Cond, While };
+  enum class Kind : uint8_t { Operator, Scalar, Cond, While, Scan, PrefixScan };
 
   Kind kind = Kind::Operator;
   std::string name;
   // An operator's are in its schema's order, with literals converted and defaults filled in. Those
-  // of cond are the predicate, and those of while_loop the first carried values.
+  // of cond are the predicate, and those of while_loop the first carried values. A Scan's are its
+  // first state and then the tensors that it loops over; a PrefixScan has only those tensors.
   std::vector<Operand> operands;
   std::vector<Operand> outputs;  // A literal stands for one that is dropped.
 
   const Operator* op = nullptr;
   const ScalarFunction* function = nullptr;
-  std::vector<Block> blocks;     // The true and false branches, or the condition and the body.
+  std::optional<Autocast> autocast;  // Of the region that an operator's call is in.
+  // The true and false branches; the condition and the body; or a scan's body.
+  std::vector<Block> blocks;
   std::vector<Operand> carried;  // The slots through which a loop's blocks get those values.
+  size_t state_count = 0;        // How many of a scan's are state. The rest are slices.
 };
 
 // A parameter, buffer or constant, on `cpu`.

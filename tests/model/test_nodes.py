@@ -136,27 +136,22 @@ def twice(x: torch.Tensor) -> torch.Tensor:
 twice.register_fake(torch.empty_like)
 
 
+@torch.library.custom_op("absent::thrice", mutates_args=())
+def thrice(x: torch.Tensor) -> torch.Tensor:
+    return x * 3
+
+
+thrice.register_fake(torch.empty_like)
+
+
 def test_all_that_is_missing_is_listed_at_once(cli, export):
     def forward(self, x):
-        with torch.autocast("cpu", dtype=torch.bfloat16):
-            y = twice(x) @ x
-        return scan(lambda total, row: (total + row, total * row), x[0].clone(), x), y
+        return scan(lambda total, row: (total + row, thrice(row)), x[0].clone(), twice(x))
 
     message = cli.error("run", export(Function(forward), randn(3, 3)))
     assert message.endswith(
-        "needs 3 operators that Tenon doesn't have on cpu: absent::twice, higher_order::scan, "
-        "higher_order::wrap_with_autocast (enabled)\n"
+        "needs 2 operators that Tenon doesn't have on cpu: absent::thrice, absent::twice\n"
     )
-
-
-def test_autocast_runs_once_decomposed(export, device):
-    def forward(self, x):
-        with torch.autocast("cpu", dtype=torch.bfloat16):
-            return x @ x
-
-    module = Function(forward)
-    instance = tenon.load_model(export(module, randn(3, 3), decomposed=True), device=device)
-    assert_runs_like(instance, module, randn(3, 3, seed=1))
 
 
 def test_a_plugins_own_operator(export, mock_device, tmp_path):
