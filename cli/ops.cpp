@@ -1,5 +1,6 @@
 #include <fnmatch.h>
 #include <tenon/choices.h>
+#include <tenon/families.h>
 #include <tenon/providers.h>
 #include <tenon/samples.h>
 
@@ -112,8 +113,8 @@ std::string operator_json(const Operator& op, const Explanation& explanation) {
   lacks.reserve(explanation.lacks.size());
   for (const std::string& lack : explanation.lacks) lacks.push_back(json_string(lack));
   return fmt::format(
-      R"({{"name": {}, "schema": {}, "served": "{}", "providers": {}, "lacks": {}}})",
-      json_string(op.name()), json_string(op.schema->text), explanation.served,
+      R"({{"name": {}, "schema": {}, "family": "{}", "served": "{}", "providers": {}, "lacks": {}}})",
+      json_string(op.name()), json_string(op.schema->text), family_of(op), explanation.served,
       json_list(providers), json_list(lacks));
 }
 

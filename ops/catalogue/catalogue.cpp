@@ -1,6 +1,7 @@
 // Builds the table of operators, on first use, from the schemas, the definitions and the rules.
 #include <tenon/definitions.h>
 #include <tenon/derivative.h>
+#include <tenon/families.h>
 #include <tenon/providers.h>
 
 #include <algorithm>
@@ -15,6 +16,8 @@ constexpr size_t kNamespaceLength = std::string_view("aten::").size();
 
 constinit std::span<Operator> operators;
 constinit std::vector<std::pair<std::string_view, std::string_view>>* aliases = nullptr;
+constinit const char* current_family = nullptr;
+constinit const char** families = nullptr;  // By place in the table.
 
 std::string_view short_name(const Operator& op) { return op.name() + kNamespaceLength; }
 
@@ -76,6 +79,7 @@ bool derive_forms() {
 // The table is never destroyed, so that the destructors of statics can call operators.
 bool build_table() {
   operators = {new Operator[kSchemas.size()], kSchemas.size()};
+  families = new const char*[kSchemas.size()]();
   for (size_t i = 0; i < kSchemas.size(); ++i) {
     operators[i].schema = &kSchemas[i];
     operators[i].effects.writes = written_arguments(kSchemas[i]);
@@ -98,6 +102,14 @@ bool build_table() {
 std::span<Operator> catalogue() {
   [[maybe_unused]] static const bool built = build_table();
   return operators;
+}
+
+void begin_family(const char* name) { current_family = name; }
+
+std::string_view family_of(const Operator& op) {
+  if (op.base != nullptr) return family_of(*op.base);
+  const bool is_listed = op.defined() && std::string_view(op.name()).starts_with("aten::");
+  return is_listed ? families[&op - operators.data()] : "";
 }
 
 void require_defined_tensors(int number, const Value* arguments) {
@@ -128,6 +140,7 @@ Defined Definitions::define_boxed(std::string_view name, Operator::Definition de
                                   const void* data, bool takes_numbers) {
   Operator& op = named(name);
   require(!op.defined(), "{} is defined twice", op.name());
+  families[&op - operators.data()] = current_family;
   op.definition = definition;
   op.data = data;
   op.takes_numbers = takes_numbers;

@@ -4,7 +4,8 @@ calls = []
 foreach file : operator_files
   name = import('fs').stem(file)
   declarations += f'void define_@name@(Definitions& d);'
-  calls += f'  define_@name@(definitions);'
+  family = import('fs').name(import('fs').parent(file))
+  calls += f'  begin_family("@family@");\n  define_@name@(definitions);'
 endforeach
 library_sources += operator_files + configure_file(
   input: 'define_all.cpp.in',

@@ -20,6 +20,9 @@ struct Derivation {
 extern const std::span<const Schema> kSchemas;
 extern const std::span<const Derivation> kDerivations;
 
+// The definitions that follow are of this family.
+void begin_family(const char* name);
+
 // Calls `define_<file>` for each file of definitions.
 void define_all(Definitions& definitions);
 
