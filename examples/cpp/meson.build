@@ -16,3 +16,5 @@ test(
 
 # tests/training runs it.
 executable('train_digits', 'train_digits.cpp', dependencies: tenon_dep)
+# tests/architectures/test_generation.py runs it.
+executable('generate', 'generate.cpp', dependencies: tenon_dep)
