@@ -3,6 +3,7 @@
 import collections
 import functools
 import random
+import re
 
 import torch
 from interception import calls_of
@@ -18,7 +19,8 @@ FOREACH = [
     for kind in ("unary", "binary", "pointwise", "reduce", "other")
     for entry in getattr(database, f"foreach_{kind}_op_db")
 ]
-# An entry with no dtypes needs a GPU, and broadcast_shapes is written in Python.
+# These need a GPU or sparse tensors, or make no ATen call.
+LEFT_OUT = re.compile(r"jiterator|_scaled_mm|sparse|^broadcast_shapes$|^contiguous$")
 ENTRIES = {
     entry.formatted_name: entry
     for entry in database.op_db + FOREACH

@@ -30,3 +30,16 @@ def the_indices_pick_the_top_values(answer):
     if not answer.arguments["sorted"]:
         values, expected = (x.sort(answer.arguments["dim"]).values for x in (values, expected))
     assert_same(values, expected)
+
+
+@defining_property("sort", free=[1])
+def the_indices_put_it_in_order(answer):
+    assert not answer.arguments.get("stable"), "a stable order was asked for"
+    assert_picks(answer.results[1], answer.results[0], answer)
+
+
+@defining_property("argsort", free=[0])
+def the_indices_give_pytorchs_values(answer):
+    assert not answer.arguments.get("stable"), "a stable order was asked for"
+    values = answer.arguments["self"].gather(answer.arguments["dim"], answer.expected[0])
+    assert_picks(answer.results[0], values, answer)
