@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import torch
 from catalogue import DENSE
-from outcome import copies_of, leaves, map_leaves, map_tensors, signature, spelling
+from outcome import copies_of, leaves, map_leaves, signature, spelling
 from torch.utils._python_dispatch import TorchDispatchMode
 from twin import IGNORED, all_arguments, replay
 
@@ -67,21 +67,11 @@ class Interceptor(TorchDispatchMode):
         if not dense or name in IGNORED or not self.wanted(name):
             return func(*args, **kwargs)
         arguments = all_arguments(func, args, kwargs)
-        call = Call(name, copies_of(map_tensors(resolved, arguments)))
+        call = Call(name, copies_of(arguments))
         self.calls.append(call)
         result = func(*args, **kwargs)
         call.raised = False
         return result
-
-
-def resolved(tensor):
-    if not (tensor.is_conj() or tensor.is_neg()):
-        return tensor
-    lazy_keys = torch._C.DispatchKeySet(torch._C.DispatchKey.Conjugate)
-    lazy_keys = lazy_keys.add(torch._C.DispatchKey.Negative)
-    excluded = torch._C._dispatch_tls_local_exclude_set() - lazy_keys
-    with torch._C._ForceDispatchKeyGuard(torch._C._dispatch_tls_local_include_set(), excluded):
-        return tensor.resolve_conj().resolve_neg()
 
 
 def calls_of(function, wanted=lambda name: True):

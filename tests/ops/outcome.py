@@ -185,8 +185,8 @@ class Signature:
             return download(value) if isinstance(value, tenon.Tensor) else value
 
         call = functools.partial(tenon.call, self.operator.name)
-        outcome = self._run(call, uploaded(arguments, device), tenon.Tensor, TENON_ERRORS)
         try:
+            outcome = self._run(call, uploaded(arguments, device), tenon.Tensor, TENON_ERRORS)
             outcome.results = map_leaves(fetch, outcome.results)
             outcome.operands = map_leaves(fetch, outcome.operands)
         except TENON_ERRORS as error:  # A device reports a bad index when it is next waited for.

@@ -51,13 +51,6 @@ def test_every_operators_dtypes_on_cpu():
                     actual = schema.run_tenon(arguments, "cpu")
                 if expected.error or dtypes_of(actual.results) == dtypes_of(expected.results):
                     continue
-                # What also differs without autocast is the other tests' business.
-                plain = schema.run_pytorch(arguments)
-                if not plain.error and dtypes_of(plain.results) == dtypes_of(expected.results):
-                    if dtypes_of(schema.run_tenon(arguments, "cpu").results) == dtypes_of(
-                        actual.results
-                    ):
-                        continue
                 given = [describe(x) for x in tensors_in(arguments)]
                 got = actual.error or dtypes_of(actual.results)
                 problems[name] = f"{name}{given}: {got}, not {dtypes_of(expected.results)}"
@@ -144,3 +137,15 @@ def test_scopes_nest_and_belong_to_a_thread():
         thread.join()
         assert product_dtype() == "bfloat16"
     assert [product_dtype()] == elsewhere == ["float32"]
+
+
+def test_gradients_pass_through_the_conversions():
+    x, weight = torch.randn(3, 4), torch.randn(2, 4)
+    ours = tenon.from_dlpack(weight.clone())
+    ours.requires_grad = weight.requires_grad = True
+    with torch.autocast("cpu", torch.bfloat16), tenon.autocast("bfloat16"):
+        loss = tenon.call("aten::sum", tenon.call("aten::linear", x, ours))
+        expected = torch.nn.functional.linear(x, weight).sum()
+    loss.backward()
+    expected.backward()
+    torch.testing.assert_close(torch.from_dlpack(ours.grad), weight.grad)
