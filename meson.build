@@ -36,8 +36,8 @@ subdir('registry')
 subdir('primitives')
 subdir('ops')
 subdir('layers')
-subdir('ops/catalogue')
 subdir('graph')
+subdir('ops/catalogue')
 
 libtenon = shared_library(
   'tenon',

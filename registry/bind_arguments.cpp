@@ -76,7 +76,8 @@ Converted convert(ArgumentType type, const Value& value) {
       return named_or(TENON_VALUE_DEVICE, value,
                       [](std::string_view name) { return Device(name); });
     case ArgumentType::Generator: return object(Value::kGenerator);
-    case ArgumentType::Storage: return object(Value::kStorage);
+    case ArgumentType::Storage:
+      return value.is_tensor() ? Converted(value) : object(Value::kStorage);
     case ArgumentType::Stream: return object(Value::kStream);
     case ArgumentType::Tensors: return convert_list<Tensor>(ArgumentType::Tensor, value);
     case ArgumentType::OptionalTensors:

@@ -9,3 +9,4 @@ library_sources += files(
   'replace_file.cpp',
   'safetensors.cpp',
 )
+operator_files += files('from_file.cpp')

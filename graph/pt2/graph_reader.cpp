@@ -214,6 +214,8 @@ std::optional<Node> GraphReader::read_call(const Json& json, const Scope& scope)
   }
   const Operator* op = find_operator(operator_name(target));
   if (op == nullptr || !is_available(*op, device_)) return std::nullopt;
+  require<FileError>(op->schema->function() != "from_file",
+                     "a model may not open files, as {} does", op->name());
   std::vector<NamedOperand> arguments;
   for (const Json& input : json["inputs"].array()) {
     arguments.push_back({input["name"].string(), use(input["arg"], scope)});

@@ -46,59 +46,7 @@ Tensor copy_to(Results& results, const Tensor& self, const TensorOptions& option
   return copy_into(make_like(results, self, options, format), self, non_blocking);
 }
 
-Tensor convert_if_needed(const Tensor& self, const TensorOptions& options, bool non_blocking,
-                         bool copy, std::optional<MemoryFormat> format) {
-  require_strided(options);
-  const bool same = options.dtype.value_or(self.dtype()) == self.dtype() &&
-                    options.device.value_or(self.device()) == self.device() &&
-                    (format.value_or(MemoryFormat::Preserve) == MemoryFormat::Preserve ||
-                     format == self.suggested_memory_format());
-  return same && !copy ? self : _to_copy(self, options, non_blocking, format);
-}
-
-Tensor make_contiguous(const Tensor& self, MemoryFormat format) {
-  if (self.is_contiguous(format)) return self;
-  require(format != MemoryFormat::Preserve, "{} doesn't say which order to make", format);
-  return clone(self, format);
-}
-
 Tensor unchanged(const Tensor& self) { return self; }
-
-void define_conversions(Definitions& d) {
-  d.define("to.dtype_layout", convert_if_needed).samples(R"(
-    t[3,4]
-    t[3,4]:transposed, copy=True
-    t[3,4]:0..4, dtype='float32', layout='strided', device='cpu'
-    t[2,3,4,5], memory_format='channels_last'
-    t[2,3,4,5]:channels_last, memory_format='channels_last'
-    t[3,4]:transposed, memory_format='contiguous_format')");
-  d.define("to.dtype", [](const Tensor& self, DType dtype, bool non_blocking, bool copy,
-                          std::optional<MemoryFormat> format) {
-     return convert_if_needed(self, {.dtype = dtype}, non_blocking, copy, format);
-   }).samples(R"(
-    t[3,4]:transposed, 'float32'
-    t[3,4], 'int64', copy=True)");
-  d.define("to.device", [](const Tensor& self, Device device, DType dtype, bool non_blocking,
-                           bool copy, std::optional<MemoryFormat> format) {
-     return convert_if_needed(self, {.dtype = dtype, .device = device}, non_blocking, copy, format);
-   }).samples("t[3,4], 'cpu', 'float32'");
-  d.define("to.other", [](const Tensor& self, const Tensor& other, bool non_blocking, bool copy,
-                          std::optional<MemoryFormat> format) {
-     return convert_if_needed(self, other.options(), non_blocking, copy, format);
-   }).samples("float32[3,4]:0..4, t[2]");
-  d.define("type_as",
-           [](const Tensor& self, const Tensor& other) {
-             return convert_if_needed(self, other.options(), false, false, {});
-           })
-      .returns_input()
-      .samples("float32[3,4]:0..4, t[2]");
-  d.define("contiguous", make_contiguous).samples(R"(
-    t[3,4]
-    t[3,4]:transposed
-    t[2,3,4,5], memory_format='channels_last'
-    !t[3,4], memory_format='channels_last'
-    !t[3,4]:transposed, memory_format='preserve_format')");
-}
 
 }  // namespace
 
@@ -139,7 +87,16 @@ void define_copies(Definitions& d) {
            })
       .samples("t[3,4]:transposed")
       .derivative("self <- grad", unchanged);
-  define_conversions(d);
+  d.define("lift", unchanged).returns_input().samples("t[3,4]");
+  d.define("_lazy_clone", [](const Tensor& self) { return clone(self); }).samples("t[3,4]");
+  d.define("_copy_from", [](const Tensor& self, const Tensor& dst,
+                            bool non_blocking) { return copy_(dst, self, non_blocking); })
+      .writes("dst")
+      .samples("t[3], t[2,3]\n !t[3], t[2]");
+  d.define("_copy_from_and_resize",
+           [](const Tensor& self, const Tensor& dst) { return copy_(resize_as_(dst, self), self); })
+      .writes("dst")
+      .samples("t[2,3], t[0]");
 }
 
 }  // namespace tenon

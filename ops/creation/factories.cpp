@@ -188,6 +188,9 @@ void define_factories(Definitions& d) {
   d.define("zero_", [](const Tensor& self) { return fill_with(self, 0); })
       .samples("t[3,4]")
       .derivative("self <- grad", overwritten);
+  d.define("_efficientzerotensor", [](Ints sizes, const TensorOptions& options) {
+     return zeros(sizes, options);
+   }).samples("[2,3]\n [2], dtype='int16'\n ![-1]");
 }
 
 }  // namespace tenon

@@ -49,18 +49,12 @@ void real_range(Trace& t) {
   t.output(0, value);
 }
 
-Tensor make_range(Results& results, const Scalar& start, const Scalar& end, const Scalar& step,
-                  const TensorOptions& options) {
-  require<TypeError>(start.imag() == 0 && end.imag() == 0 && step.imag() == 0,
-                     "a range can't be complex");
-  const bool whole = start.is_integral() && end.is_integral() && step.is_integral();
-  const DType dtype = options.dtype.value_or(whole ? DType::Int64 : DType::Float32);
-  require_dtype(dtype, kReals);
-  const int64_t length = range_length(start, end, step, whole);
+Tensor stepped_values(Results& results, int64_t length, const Scalar& start, const Scalar& step,
+                      const TensorOptions& options, DType dtype) {
   Tensor result = make_new(results, length, options, dtype);
   Launch launch(result.sizes());
   launch.coordinate(0).output(result);
-  if (whole || is_integral(dtype)) {
+  if ((start.is_integral() && step.is_integral()) || is_integral(dtype)) {
     launch.parameter(start.integer()).parameter(step.integer()).map("arange", [](Trace& t) {
       t.output(0, t.parameter(0) + t.position(0) * t.parameter(1));
     });
@@ -69,6 +63,41 @@ Tensor make_range(Results& results, const Scalar& start, const Scalar& end, cons
     launch.parameter(low_part(start)).parameter(low_part(step)).map("arange", real_range);
   }
   return result;
+}
+
+void require_real(const Scalar& start, const Scalar& end, const Scalar& step) {
+  require<TypeError>(start.imag() == 0 && end.imag() == 0 && step.imag() == 0,
+                     "a range can't be complex");
+}
+
+Tensor make_range(Results& results, const Scalar& start, const Scalar& end, const Scalar& step,
+                  const TensorOptions& options) {
+  require_real(start, end, step);
+  const bool whole = start.is_integral() && end.is_integral() && step.is_integral();
+  const DType dtype = options.dtype.value_or(whole ? DType::Int64 : DType::Float32);
+  require_dtype(dtype, kReals);
+  return stepped_values(results, range_length(start, end, step, whole), start, step, options,
+                        dtype);
+}
+
+// It includes the end. For an integer dtype, all three are truncated first.
+Tensor make_closed_range(Results& results, const Scalar& start, const Scalar& end,
+                         const Scalar& step, const TensorOptions& options) {
+  require_real(start, end, step);
+  const DType dtype = options.dtype.value_or(DType::Float32);
+  require_dtype(dtype, kReals);
+  const bool whole = is_integral(dtype);
+  if (whole) {
+    for (const Scalar& number : {start, end, step}) require_fits(number, DType::Int64);
+  }
+  const int64_t open = range_length(start, end, step, whole);
+  const bool reaches_end =
+      whole
+          ? static_cast<uint64_t>(start.integer()) + static_cast<uint64_t>(open) * step.integer() ==
+                static_cast<uint64_t>(end.integer())
+          : (end.real() - start.real()) / step.real() == static_cast<double>(open);
+  return stepped_values(results, checked_add(open, reaches_end ? 1 : 0), start, step, options,
+                        dtype);
 }
 
 // Each half counts from its own end, so both ends are exact.
@@ -93,12 +122,24 @@ void linear_spacing(Trace& t) {
   t.output(0, spaced_value(t, bound(0), bound(1)));
 }
 
-// The arguments are start, end, steps and the options. Either bound may be a tensor of rank 0.
-Tensor make_linspace(Results& results, Span<Value> arguments) {
+// An error in an exponent grows in the power, so this works in float64.
+void logarithmic_spacing(Trace& t) {
+  const DType dtype = t.output_dtype(0);
+  const DType type = is_complex(dtype) ? DType::Complex128 : DType::Float64;
+  const auto bound = [&](int i) { return cast(convert(t.input(i, dtype), dtype), type); };
+  const Expr base = t.parameter(1, DType::Float64);
+  const Expr exponent = spaced_value(t, bound(0), bound(1));
+  t.output(0, is_complex(dtype) ? exp(exponent * log(cast(base, type))) : pow(base, exponent));
+}
+
+// The arguments are start, end, steps, any base, and the options. Either bound may be a tensor of
+// rank 0.
+template <bool kLogarithmic>
+Tensor make_spaced(Results& results, Span<Value> arguments) {
   const Span<Value> bounds = arguments.first(2);
   const int64_t steps = arguments[2].integer();
   require(steps >= 0, "steps can't be negative, but is {}", steps);
-  TensorOptions options = boxing::Unbox<TensorOptions>::get(&arguments[3]);
+  TensorOptions options = boxing::Unbox<TensorOptions>::get(&arguments[kLogarithmic ? 4 : 3]);
   const bool has_complex = is_complex(promoted_dtype(bounds));
   const DType dtype = options.dtype.value_or(has_complex ? DType::Complex64 : DType::Float32);
   require<TypeError>(!has_complex || is_complex(dtype), "complex bounds don't fit in {}", dtype);
@@ -118,7 +159,12 @@ Tensor make_linspace(Results& results, Span<Value> arguments) {
       launch.input(to(bound.tensor(), {.device = result.device()}));
     }
   }
-  launch.coordinate(0).parameter(steps).output(result).map("linspace", linear_spacing);
+  launch.coordinate(0).parameter(steps).output(result);
+  if (kLogarithmic) {
+    launch.parameter(arguments[3].real()).map("logspace", logarithmic_spacing);
+  } else {
+    launch.map("linspace", linear_spacing);
+  }
   return result;
 }
 
@@ -155,7 +201,7 @@ void define_ranges(Definitions& d) {
     3.5
     300, dtype='uint8'
     !-1)");
-  define_on_values(d, "linspace.Tensor_Tensor", make_linspace).samples(R"(
+  define_on_values(d, "linspace.Tensor_Tensor", make_spaced<false>).no_derivative().samples(R"(
     float32[], float32[], 37
     float64[], int64[], 8, dtype='float64'
     float32[]:{0}, float32[]:{10}, 4, dtype='int32'
@@ -164,6 +210,32 @@ void define_ranges(Definitions& d) {
     float32[], float32[], 0
     !float32[], float32[], -1
     !float32[1], float32[], 3)");
+  define_on_values(d, "logspace.Tensor_Tensor", make_spaced<true>).no_derivative().samples(R"(
+    float32[]:{-30}, float32[]:{30}, 37
+    float64[], int64[], 8, 2.5, dtype='float64'
+    float32[]:{0}, float32[]:{9}, 10, dtype='int32'
+    float32[]:{0}, float32[]:{2}, 3, -2.0
+    complex64[], float32[], 5, 2.0
+    float32[], float32[], 1
+    float32[], float32[], 0
+    !float32[], float32[], -1)");
+  d.define("range.step", make_closed_range).samples(R"(
+    2, 11, 3
+    0, 1, 0.3
+    0, 1, 0.1, dtype='float64'
+    5, -5, -2, dtype='int64'
+    0.5, 5.2, 1.5, dtype='int32'
+    3, 3, -1
+    !0, 5, 0
+    !5, 0, 1
+    !0, inf)");
+  d.define("range", [](Results& results, const Scalar& start, const Scalar& end,
+                       const TensorOptions& options) {
+     return make_closed_range(results, start, end, 1, options);
+   }).samples("-1, 3.5\n !3, 1");
+  d.define("_dim_arange", [](const Tensor& like, int64_t dim) {
+     return arange(like.size(dim), {.dtype = DType::Int64, .device = like.device()});
+   }).samples("t[2,3], -1\n !t[], 0");
 }
 
 }  // namespace tenon

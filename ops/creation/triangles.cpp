@@ -1,4 +1,6 @@
 // Matrices that are zero on one or both sides of a diagonal.
+#include <algorithm>
+
 #include "options.h"
 
 namespace tenon {
@@ -47,6 +49,24 @@ Tensor to_or_from_diagonal(const Tensor& self, int64_t offset) {
   return self.dim() == 1 ? diag_embed(self, offset) : diagonal_copy(self, offset);
 }
 
+// When it wraps in a tall matrix, the diagonal starts again after a row's gap.
+Tensor fill_main_diagonal(const Tensor& self, const Scalar& value, bool wrap) {
+  require(self.dim() == 2 ||
+              (self.dim() > 2 && std::ranges::count(self.sizes(), self.size(0)) == self.dim()),
+          "self must be a matrix, or have more axes of one size, but is {}", self);
+  Tensor rest = self;
+  if (wrap && self.dim() == 2 && self.size(0) > self.size(1)) {
+    const int64_t period = self.size(1) + 1;
+    const int64_t periods = self.size(0) / period;
+    const Tensor whole = unflatten(narrow(self, 0, 0, periods * period), 0, {periods, period});
+    fill_(diagonal(whole, 0, 1, 2), value);
+    rest = slice(self, 0, periods * period);
+  }
+  while (rest.dim() > 1) rest = diagonal(rest);
+  fill_(rest, value);
+  return self;
+}
+
 }  // namespace
 
 void define_triangles(Definitions& d) {
@@ -65,10 +85,32 @@ void define_triangles(Definitions& d) {
     t[3,3], 100
     t[0,3]
     !t[3])";
-  d.define("diag_embed", embed_diagonals).samples("t[2,3]\n t[2,3], -1, 2, 0\n !t[2,3], 0, 1, -2");
+  d.define("diag_embed", embed_diagonals)
+      .samples("t[2,3]\n t[2,3], -1, 2, 0\n !t[2,3], 0, 1, -2")
+      .derivative("self <- grad, offset, dim1, dim2",
+                  [](const Tensor& grad, int64_t offset, int64_t dim1, int64_t dim2) {
+                    return diagonal(grad, offset, dim1, dim2);
+                  });
   d.define("diag", to_or_from_diagonal).samples("t[3], 1\n t[3,5], -1\n !t[2,3,4]");
-  d.define("tril", keep_triangle<true>).samples(kSamples);
-  d.define("triu", keep_triangle<false>).samples(kSamples);
+  d.define("tril", keep_triangle<true>)
+      .samples(kSamples)
+      .derivative("self <- grad, diagonal",
+                  [](const Tensor& grad, int64_t diagonal) { return tril(grad, diagonal); });
+  d.define("triu", keep_triangle<false>)
+      .samples(kSamples)
+      .derivative("self <- grad, diagonal",
+                  [](const Tensor& grad, int64_t diagonal) { return triu(grad, diagonal); });
+  d.define("diagflat", [](const Tensor& self, int64_t offset) {
+     return diag_embed(reshape(self, {-1}), offset);
+   }).samples("t[2,2], 1\n t[]\n t[0], -2");
+  d.define("fill_diagonal_", fill_main_diagonal).samples(R"(
+    t[3,5], 2.5
+    t[7,2], 1
+    t[7,2], 1, True
+    t[3,3,3], 1
+    t[3,0], 1, True
+    !t[2,2,3], 1
+    !t[3], 1)");
 }
 
 }  // namespace tenon

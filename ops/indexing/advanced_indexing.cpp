@@ -127,6 +127,42 @@ Tensor write_indexed(const Tensor& self, Tensors indices, const Tensor& values, 
   return self;
 }
 
+// A lone value may have more axes than what it fills.
+Tensor values_gradient(const Tensor& grad, Tensors indices, Ints sizes) {
+  const Tensor chosen = index(grad, indices);
+  return element_count(sizes) == 1 ? reshape(sum(chosen), sizes) : chosen;
+}
+
+// An index that is masked off may be anything, so all are moved into range.
+std::vector<Tensor> clamped_indices(const Tensor& self, Tensors indices) {
+  require_few_enough(self, indices);
+  std::vector<Tensor> clamped;
+  for (const Tensor& each : indices) {
+    if (each.defined()) require_index(each);
+    const int64_t size = self.size(std::ssize(clamped));
+    clamped.push_back(each.defined() ? clamp(each, -size, size - 1) : each);
+  }
+  return clamped;
+}
+
+Tensor read_under_mask(const Tensor& self, const Tensor& mask, Tensors indices,
+                       const Scalar& fill) {
+  require_few_enough(self, indices);
+  Shape sizes(self.sizes());
+  for (size_t axis = 0; axis < indices.size(); ++axis) {
+    if (indices[axis].defined() && sizes[axis] == 0) sizes[axis] = 1;
+  }
+  const Tensor source = self.sizes() == sizes ? self : new_full(self, sizes, fill);
+  return masked_fill(index(source, clamped_indices(source, indices)), logical_not(mask), fill);
+}
+
+Tensor add_under_mask(const Tensor& self, const Tensor& mask, Tensors indices,
+                      const Tensor& values) {
+  if (self.numel() == 0) return clone(self);
+  return index_put(self, clamped_indices(self, indices), masked_fill(values, logical_not(mask), 0),
+                   true);
+}
+
 // Samples must run on `meta` too, so calls that read a mask are in tests/ops/test_indexing.py.
 constexpr const char* kPutSamples = R"(
   t[6,37], [int64[3]:0..6:distinct], t[3,37]
@@ -144,7 +180,8 @@ constexpr const char* kPutSamples = R"(
 }  // namespace
 
 void define_advanced_indexing(Definitions& d) {
-  d.define("index.Tensor", read_indexed).samples(R"(
+  d.define("index.Tensor", read_indexed)
+      .samples(R"(
     t[5,37], [int64[7]:-5..5]
     t[4,5,6], [None, int64[2,1]:0..5, int32[3]:-6..6]
     t[4,5,6], [int64[2,3]:0..4, None, int64[3]:0..6]
@@ -158,15 +195,41 @@ void define_advanced_indexing(Definitions& d) {
     !t[4], [int64[1]:{0}, int64[1]:{0}]
     !t[4,5], [int64[2]:0..4, int64[3]:0..4]
     !t[4,5], [bool[5]]
-    !t[4], [float32[1]:{0}])");
+    !t[4], [float32[1]:{0}])")
+      .derivative("self <- grad, self.sizes, indices",
+                  [](const Tensor& grad, Ints sizes, Tensors indices) {
+                    return index_put_(new_zeros(grad, sizes), indices, grad, true);
+                  });
   d.define("_unsafe_index.Tensor", [](const Tensor& self, Tensors indices) {
      for (const Tensor& each : indices) {
        if (each.defined()) require_index(each);
      }
      return index(self, indices);
    }).samples("t[4,5], [None, int64[3]:0..5]\n !t[4], [bool[4]]");
-  d.define("index_put_", write_indexed).samples(kPutSamples);
+  d.define("index_put_", write_indexed)
+      .samples(kPutSamples)
+      .derivative("self <- grad, indices, accumulate",
+                  [](const Tensor& grad, Tensors indices, bool accumulate) {
+                    return accumulate ? grad : index_put(grad, indices, new_zeros(grad, {}));
+                  })
+      .derivative("values <- grad, indices, values.sizes", values_gradient);
   d.alias("_unsafe_index_put", "index_put");
+  // Indices are always checked.
+  d.define("_index_put_impl_",
+           [](const Tensor& self, Tensors indices, const Tensor& values, bool accumulate,
+              bool /*unsafe*/) { return index_put_(self, indices, values, accumulate); })
+      .samples(
+          "t[4,3], [int64[9]:-4..4], t[9,3], True\n t[4,3], [None, int64[1]:{2}], t[]\n !t[4], "
+          "[int64[1]:{4}], t[1]");
+  d.define("_unsafe_masked_index", read_under_mask).samples(R"(
+    t[2,3], bool[5], [None, int64[5]:-6..6], 2
+    t[2,3], bool[2,1], [int64[2,1]:-4..4, int32[3]:0..3], 0
+    t[2,0], bool[1]:{0}, [None, int64[1]:{0}], 1
+    !t[3], bool[3], [bool[3]], 0)");
+  d.define("_unsafe_masked_index_put_accumulate", add_under_mask).samples(R"(
+    t[2,3], bool[5], [None, int64[5]:-6..6], t[2,5]
+    t[0], bool[1]:{0}, [int64[1]:{0}], t[1]
+    !t[3], bool[3], [bool[3]], t[])");
 }
 
 }  // namespace tenon

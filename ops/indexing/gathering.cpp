@@ -34,14 +34,6 @@ Tensor gather_elements(Results& results, const Tensor& self, int64_t dim, const 
   return result;
 }
 
-Tensor take_flat(Results& results, const Tensor& self, const Tensor& index) {
-  require_int64_index(index);
-  Tensor result = results.make(0, index.sizes(), self.dtype(), self.device());
-  Selection{index.sizes(), reshape(self, {-1}), axis_bit(0), {index}, Negatives::FromTheEnd}.read(
-      "take", result);
-  return result;
-}
-
 Tensor take_along(Results& results, const Tensor& self, const Tensor& indices,
                   std::optional<int64_t> dim) {
   require_int64_index(indices);
@@ -58,6 +50,24 @@ Tensor take_along(Results& results, const Tensor& self, const Tensor& indices,
   return result;
 }
 
+Tensor add_slices_to_zeros(const Tensor& grad, Ints sizes, int64_t dim, const Tensor& index) {
+  return index_add_(new_zeros(grad, sizes), dim, index, grad);
+}
+
+Tensor add_elements_to_zeros(const Tensor& grad, Ints sizes, int64_t dim, const Tensor& index) {
+  return scatter_add_(new_zeros(grad, sizes), dim, index, grad);
+}
+
+Tensor take_along_gradient(const Tensor& grad, Ints sizes, const Tensor& indices,
+                           std::optional<int64_t> dim) {
+  if (!dim) return put_(new_zeros(grad, sizes), indices, grad, true);
+  const int64_t axis = wrap_dim(*dim, grad.dim());
+  Shape broadcast(grad.sizes());
+  broadcast[axis] = sizes[axis];
+  return add_elements_to_zeros(grad, broadcast, axis,
+                               expand(remainder(indices, sizes[axis]), grad.sizes()));
+}
+
 }  // namespace
 
 void define_gathering(Definitions& d) {
@@ -70,7 +80,8 @@ void define_gathering(Definitions& d) {
     !t[10,4], int64[2]:{0,-1}
     !t[10,4], int16[2]:0..10
     !t[10], int64[2]:0..10)");
-  d.define("index_select", gather_slices).samples(R"(
+  d.define("index_select", gather_slices)
+      .samples(R"(
     t[5,37], 0, int64[7]:0..5
     t[2,5,3], -2, int32[4]:0..5
     t[3,5], 1, int64[]:0..5
@@ -79,8 +90,10 @@ void define_gathering(Definitions& d) {
     !t[5], 0, int64[1]:{5}
     !t[5], 0, int64[1]:{-1}
     !t[0,3], 0, int64[1]:{0}
-    !t[5], 0, int64[2,2]:0..5)");
-  d.define("gather", gather_elements).samples(R"(
+    !t[5], 0, int64[2,2]:0..5)")
+      .derivative("self <- grad, self.sizes, dim, index", add_slices_to_zeros);
+  d.define("gather", gather_elements)
+      .samples(R"(
     t[4,5], 1, int64[4,37]:0..5
     t[4,5,3], 0, int64[6,2,1]:0..4
     t[5], -1, int32[]:0..5
@@ -89,22 +102,26 @@ void define_gathering(Definitions& d) {
     !t[4,5], 1, int64[5,2]:0..5
     !t[4,5], 1, int64[2]:0..5
     !t[5], 0, int64[1]:{-1}
-    !t[5], 0, int64[1]:{4611686018427387904})");
-  d.define("take", take_flat).samples(R"(
-    t[4,5], int64[2,3]:-20..20
-    t[4,5]:transposed, int64[]:0..20
-    t[], int64[2]:{0,-1}
-    t[0], int64[0]
-    !t[4], int64[1]:{-5}
-    !t[0], int64[1]:{0}
-    !t[4], int32[1]:{0})");
-  d.define("take_along_dim", take_along).samples(R"(
+    !t[5], 0, int64[1]:{4611686018427387904})")
+      .derivative("self <- grad, self.sizes, dim, index", add_elements_to_zeros);
+  d.define("take_along_dim", take_along)
+      .samples(R"(
     t[4,5], int64[4,2]:0..5, 1
     t[4,5], int64[4,2]:-5..5, 1
     t[1,5,3], int64[2,6,1]:0..5, -2
     t[4,5], int64[2,3]:0..20
     !t[4,5], int64[3,2]:0..5, 1
-    !t[4,5], int64[2]:0..5, 1)");
+    !t[4,5], int64[2]:0..5, 1)")
+      .derivative("self <- grad, self.sizes, indices, dim", take_along_gradient);
+  d.define("index_select_backward", add_slices_to_zeros)
+      .samples(
+          "t[2,5], [2,3], 1, int64[5]:0..3\n t[], [], 0, int64[1]:{0}\n !t[1], [2], 0, "
+          "int64[1]:{2}");
+  d.define("gather_backward", [](const Tensor& grad, const Tensor& self, int64_t dim,
+                                 const Tensor& index, bool sparse) {
+     require<NotImplementedError>(!sparse, "gradients are dense; leave sparse_grad false");
+     return add_elements_to_zeros(grad, self.sizes(), dim, index);
+   }).samples("t[2,5], t[3,3], 1, int64[2,5]:0..3, False\n !t[1], t[2], 0, int64[1]:{2}, False");
 }
 
 }  // namespace tenon

@@ -1,7 +1,8 @@
-library_sources += files('selection.cpp')
+library_sources += files('scatter_gradients.cpp', 'selection.cpp')
 operator_files += files(
   'advanced_indexing.cpp',
   'embedding_bag.cpp',
+  'flat_indexing.cpp',
   'gathering.cpp',
   'masking.cpp',
   'scattering.cpp',

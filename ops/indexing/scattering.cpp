@@ -1,32 +1,36 @@
 // Writing the elements that one index tensor chooses.
 #include <tenon/promotion.h>
 
+#include "creation/filler.h"
+#include "pointwise/slopes.h"
+#include "scatter_gradients.h"
 #include "selection.h"
 
 namespace tenon {
 namespace {
 
-Tensor write_slices(const char* tag, const Tensor& self, int64_t dim, const Tensor& index,
-                    const Tensor& source, uint8_t rule, const Scalar& scale) {
-  const Selection selection = select_slices(self, dim, index);
+Selection select_slices_for(const Tensor& self, int64_t dim, const Tensor& index,
+                            const Tensor& source) {
+  Selection selection = select_slices(self, dim, index);
   require_same_dtype(self, source);
   require(with_an_axis(source).sizes() == selection.sizes,
           "the source is {}, but the index chooses sizes {} from {}", source, selection.sizes,
           self);
-  selection.write(tag, source, rule, scale);
-  return self;
+  return selection;
 }
 
 Tensor copy_slices(const Tensor& self, int64_t dim, const Tensor& index, const Tensor& source) {
   require_int64_index(index);
-  return write_slices("index_copy", self, dim, index, source, TENON_SCATTER_SET, 1);
+  select_slices_for(self, dim, index, source).write("index_copy", source, TENON_SCATTER_SET);
+  return self;
 }
 
 Tensor add_slices(const Tensor& self, int64_t dim, const Tensor& index, const Tensor& source,
                   const Scalar& alpha) {
   require_dtype(self.dtype(), kComputable);
   require_fits(alpha, self.dtype());
-  return write_slices("index_add", self, dim, index, source, TENON_SCATTER_ADD, alpha);
+  select_slices_for(self, dim, index, source).write("index_add", source, TENON_SCATTER_ADD, alpha);
+  return self;
 }
 
 void require_storable(const Value& value, const Tensor& self) {
@@ -39,25 +43,12 @@ template <class Filler>
 Tensor fill_slices(const Tensor& self, int64_t dim, const Tensor& index, const Filler& filler) {
   const Value value(filler);
   require_int64_index(index);
-  require(!value.is_tensor() || value.tensor().dim() == 0, "the value must have rank 0, but is {}",
-          value);
   require_storable(value, self);
+  if (value.is_tensor()) require_filler(value, self.dtype());
   Selection selection = select_slices(self, dim, index);
   selection.negatives = Negatives::FromTheEnd;
   selection.write("index_fill", value, TENON_SCATTER_SET);
   return self;
-}
-
-// The part of the source that the index has places for.
-Tensor used_part(const Tensor& source, const Tensor& index) {
-  ViewLayout layout(with_an_axis(source));
-  const Tensor places = with_an_axis(index);
-  bool fits = places.dim() == layout.sizes.ssize();
-  for (int64_t axis = 0; fits && axis < places.dim(); ++axis) {
-    fits = places.size(axis) <= std::exchange(layout.sizes[axis], places.size(axis));
-  }
-  require(fits, "the index {} doesn't fit within the source {}", index, source);
-  return layout.of(source);
 }
 
 // A scatter combines a complex number's parts separately, which a product can't. So each element
@@ -162,22 +153,52 @@ Tensor reduce_elements(const Tensor& self, int64_t dim, const Tensor& index, con
   return self;
 }
 
+Tensor reduce_slices(const Tensor& self, int64_t dim, const Tensor& index, const Tensor& source,
+                     std::string_view reduce, bool include_self) {
+  require(reduce == "prod" || reduce == "mean" || reduce == "amax" || reduce == "amin",
+          "reduce is 'prod', 'mean', 'amax' or 'amin', not '{}'", reduce);
+  const Selection selection = select_slices_for(self, dim, index, source);
+  return scatter_reduce_(self, dim, expand(selection.indices[0], selection.sizes), source, reduce,
+                         include_self);
+}
+
+// A functional operator and its in-place form.
+struct Forms {
+  template <class Function>
+  Forms& derivative(const char* signature, Function function) {
+    for (Defined& form : both) form.derivative(signature, function);
+    return *this;
+  }
+
+  std::array<Defined, 2> both;
+};
+
 // Defines the in-place form, and the functional one. Its result is contiguous, whereas a derived
 // form would keep the strides.
 template <auto InPlace, class... Rest>
-void define_forms(Definitions& d, const std::string& name, const std::string& overload,
-                  const char* samples, Tensor (* /*signature*/)(const Tensor&, Rest...)) {
-  d.define(name + "_" + overload, InPlace).samples(samples);
-  d.define(name + overload, [](Results& results, const Tensor& self, Rest... rest) {
-     const Tensor copy = results.make(0, self.sizes(), self.dtype(), self.device());
-     launch_copy(copy, self);
-     return InPlace(copy, rest...);
-   }).samples(samples);
+Forms define_forms(Definitions& d, const std::string& name, const std::string& overload,
+                   const char* samples, Tensor (* /*signature*/)(const Tensor&, Rest...)) {
+  const auto on_a_copy = [](Results& results, const Tensor& self, Rest... rest) {
+    const Tensor copy = results.make(0, self.sizes(), self.dtype(), self.device());
+    return InPlace(copy_(copy, self), rest...);
+  };
+  return {{d.define(name + "_" + overload, InPlace).samples(samples),
+           d.define(name + overload, on_a_copy).samples(samples)}};
 }
 
 template <auto InPlace>
-void define_forms(Definitions& d, const char* name, const char* overload, const char* samples) {
-  define_forms<InPlace>(d, name, overload, samples, InPlace);
+Forms define_forms(Definitions& d, const char* name, const char* overload, const char* samples) {
+  return define_forms<InPlace>(d, name, overload, samples, InPlace);
+}
+
+Tensor unchanged(const Tensor& grad) { return grad; }
+
+Tensor without_slices(const Tensor& grad, int64_t dim, const Tensor& index) {
+  return index_fill(grad, dim, index, 0);
+}
+
+Tensor without_elements(const Tensor& grad, int64_t dim, const Tensor& index) {
+  return scatter(grad, dim, index, 0);
 }
 
 }  // namespace
@@ -191,22 +212,40 @@ void define_scattering(Definitions& d) {
     !t[4], 0, int64[1]:{4}, t[1]
     !t[4], 0, int64[1]:{-1}, t[1]
     !t[4], 0, int32[1]:{0}, t[1]
-    !t[4,2], 0, int64[2]:{0,1}, t[2,1])");
+    !t[4,2], 0, int64[2]:{0,1}, t[2,1])")
+      .derivative("self <- grad, dim, index", without_slices)
+      .derivative("source <- grad, dim, index, source.sizes", slices_gradient);
   define_forms<add_slices>(d, "index_add", "", R"(
     t[4,37], 0, int64[6]:0..4, t[6,37]
     t[2,4,3], 1, int32[5]:0..4, t[2,5,3], alpha=2
     t[], 0, int64[1]:{0}, t[]
     !t[4], 0, int64[1]:{4}, t[1]
-    !t[4,2], 0, int64[2]:{0,1}, t[3,2])");
-  d.define("index_fill_.int_Scalar", fill_slices<Scalar>).samples(R"(
+    !t[4,2], 0, int64[2]:{0,1}, t[3,2])")
+      .derivative("self <- grad", unchanged)
+      .derivative("source <- grad, dim, index, source.sizes, alpha",
+                  [](const Tensor& grad, int64_t dim, const Tensor& index, Ints sizes,
+                     const Scalar& alpha) {
+                    const Tensor chosen = slices_gradient(grad, dim, index, sizes);
+                    return alpha.equals(1) ? chosen : mul(chosen, conjugated(alpha));
+                  });
+  d.define("index_fill_.int_Scalar", fill_slices<Scalar>)
+      .samples(R"(
     t[4,5], 1, int64[3]:-5..5, 2.5
     t[], 0, int64[]:{0}, 1
     t[3], 0, int64[1]:{1}, 2+1j
-    !t[4], 0, int64[1]:{4}, 1)");
-  d.define("index_fill_.int_Tensor", fill_slices<Tensor>).samples(R"(
+    !t[4], 0, int64[1]:{4}, 1)")
+      .derivative("self <- grad, dim, index", without_slices);
+  d.define("index_fill_.int_Tensor", fill_slices<Tensor>)
+      .samples(R"(
     t[4,5], 0, int64[2]:-4..4, t[]
     t[4,5], 0, int64[2]:-4..4, int64[]:0..4
-    !t[4], 0, int64[1]:{0}, t[1])");
+    !t[4], 0, int64[1]:{0}, t[1])")
+      .derivative("self <- grad, dim, index", without_slices)
+      .derivative(
+          "value <- grad, dim, index", [](const Tensor& grad, int64_t dim, const Tensor& index) {
+            return where(index_fill_(zeros_like(grad, {.dtype = DType::Bool}), dim, index, true),
+                         grad, 0);
+          });
 
   define_forms<scatter_by<Tensor, TENON_SCATTER_SET>>(d, "scatter", ".src", R"(
     t[4,20], 1, int64[3,5]:0..20:distinct, t[4,6]
@@ -216,32 +255,60 @@ void define_scattering(Definitions& d) {
     !t[4], 0, int64[1]:{4}, t[1]
     !t[4], 0, int64[1]:{-1}, t[1]
     !t[4], 0, int64[2]:{0,1}, t[1]
-    !t[2,4], 1, int64[3,1]:0..4, t[3,1])");
+    !t[2,4], 1, int64[3,1]:0..4, t[3,1])")
+      .derivative("self <- grad, dim, index", without_elements)
+      .derivative("src <- grad, dim, index, src.sizes", elements_gradient);
   define_forms<scatter_by<Scalar, TENON_SCATTER_SET>>(d, "scatter", ".value", R"(
     t[4,5], 1, int64[3,4]:0..5, 2.5
     t[4], 0, int64[1]:{2}, 300
-    !t[4], 0, int64[1]:{4}, 1)");
+    !t[4], 0, int64[1]:{4}, 1)")
+      .derivative("self <- grad, dim, index", without_elements);
   define_forms<scatter_by<Tensor, TENON_SCATTER_ADD>>(d, "scatter_add", "", R"(
     t[3,5], 1, int64[3,7]:0..5, t[3,8]
     t[3,37], 0, int64[4,37]:0..3, t[4,37]
-    !t[4], 0, int64[1]:{4}, t[1])");
+    !t[4], 0, int64[1]:{4}, t[1])")
+      .derivative("self <- grad", unchanged)
+      .derivative("src <- grad, dim, index, src.sizes", elements_gradient);
   define_forms<scatter_by_name<Tensor>>(d, "scatter", ".reduce", R"(
     t[3,5], 1, int64[3,4]:0..5, t[3,4], reduce='add'
     t[3,5], 1, int64[2,4]:0..5, t[3,4], reduce='multiply'
     !t[4], 0, int64[1]:{4}, t[1], reduce='multiply'
-    !t[4], 0, int64[1]:{0}, t[1], reduce='max')");
+    !t[4], 0, int64[1]:{0}, t[1], reduce='max')")
+      .derivative("self, src <- grad, self, dim, index, src, reduce, result",
+                  [](const Tensor& grad, const Tensor& self, int64_t dim, const Tensor& index,
+                     const Tensor& source, std::string_view reduce, const Tensor& result) {
+                    return reduction_gradients(grad, self, dim, index, source,
+                                               reduce == "add" ? "sum" : "prod", true, result);
+                  });
   define_forms<scatter_by_name<Scalar>>(d, "scatter", ".value_reduce", R"(
     t[3,5], 0, int64[4,5]:0..3, 2, reduce='add'
-    t[3,5], 0, int64[4,5]:0..3, 2, reduce='multiply')");
+    t[3,5], 0, int64[4,5]:0..3, 2, reduce='multiply')")
+      .derivative("self <- grad, dim, index, value, reduce",
+                  [](const Tensor& grad, int64_t dim, const Tensor& index, const Scalar& value,
+                     std::string_view reduce) {
+                    return reduce == "add" ? grad
+                                           : scatter(grad, dim, index, conjugated(value), reduce);
+                  });
   define_forms<reduce_elements>(d, "scatter_reduce", ".two", R"(
     t[3,5], 1, int64[3,6]:0..5, t[3,6], 'sum', include_self=False
     t[3,5], 1, int64[3,4]:0..5, t[3,4], 'prod', include_self=False
+    t[4]:{0,2,3,1}, 0, int64[8]:{0,0,1,1,1,2,2,3}, t[8]:{2,0,0,3,2,0,0,2}, 'prod'
     t[3,5], 1, int64[3,6]:0..5, t[3,6], 'mean'
     t[3,5], 0, int64[4,4]:0..3, t[4,5], 'mean', include_self=False
     t[3,5], 1, int64[3,6]:0..5, t[3,6]:special, 'amax'
     t[3,5], 1, int64[3,6]:0..5, t[3,6], 'amax', include_self=False
     t[3,5], 1, int64[3,6]:0..5, t[3,6], 'amin', include_self=False
-    !t[4], 0, int64[1]:{0}, t[1], 'median')");
+    !t[4], 0, int64[1]:{0}, t[1], 'median')")
+      .derivative("self, src <- grad, self, dim, index, src, reduce, include_self, result",
+                  reduction_gradients);
+  define_forms<reduce_slices>(d, "index_reduce", "", R"(
+    t[4,3], 0, int64[5]:0..4, t[5,3], 'prod'
+    t[2,4], -1, int32[5]:0..3, t[2,5], 'mean', include_self=False
+    t[4,3], 0, int64[5]:0..4, t[5,3], 'amax'
+    t[], 0, int64[1]:{0}, t[], 'amin', include_self=False
+    !t[4], 0, int64[1]:{4}, t[1], 'prod'
+    !t[4,2], 0, int64[1]:{0}, t[1,1], 'prod'
+    !t[4], 0, int64[1]:{0}, t[1], 'sum')");
 }
 
 }  // namespace tenon

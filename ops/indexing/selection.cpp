@@ -77,6 +77,17 @@ void Selection::write(const char* tag, const Value& values, uint8_t rule,
   });
 }
 
+Tensor used_part(const Tensor& source, const Tensor& index) {
+  ViewLayout layout(with_an_axis(source));
+  const Tensor places = with_an_axis(index);
+  bool fits = places.dim() == layout.sizes.ssize();
+  for (int64_t axis = 0; fits && axis < places.dim(); ++axis) {
+    fits = places.size(axis) <= std::exchange(layout.sizes[axis], places.size(axis));
+  }
+  require(fits, "the index {} doesn't fit within the source {}", index, source);
+  return layout.of(source);
+}
+
 Selection select_slices(const Tensor& self, int64_t dim, const Tensor& index) {
   const int64_t axis = wrap_dim(dim, self.dim());
   require_index(index);

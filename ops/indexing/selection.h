@@ -28,6 +28,8 @@ struct Selection {
 Selection select_slices(const Tensor& self, int64_t dim, const Tensor& index);
 // Single elements along an axis, by an index that has the tensor's rank.
 Selection select_elements(const Tensor& self, int64_t dim, const Tensor& index);
+// The part of the source that the index has places for.
+Tensor used_part(const Tensor& source, const Tensor& index);
 
 // In a formula: whether the index is in [0, size). The launch fails where it isn't.
 Expr check_index(const Expr& index, const Expr& size);

@@ -113,6 +113,7 @@ void define_concatenation(Definitions& d) {
     ![t[2], t[3]]
     ![t[2]], 2
     ![])");
+  d.define("_stack", stack_along).samples("[t[2,3], t[2,3]], -1\n ![t[2], t[3]]");
   d.define("hstack", [](Tensors tensors) {
      const std::vector<Tensor> parts = atleast_1d(tensors);
      return cat(parts, parts.empty() || parts[0].dim() == 1 ? 0 : 1);
@@ -120,6 +121,7 @@ void define_concatenation(Definitions& d) {
   d.define("vstack", [](Tensors tensors) {
      return cat(atleast_2d(tensors), 0);
    }).samples("[t[3], t[2,3]]\n [t[], t[1]]\n ![]");
+  d.alias("row_stack", "vstack");
   d.define("dstack", [](Tensors tensors) {
      return cat(atleast_3d(tensors), 2);
    }).samples("[t[2,3], t[2,3,2]]\n [t[3], t[3]]");

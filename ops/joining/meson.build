@@ -1,4 +1,5 @@
 operator_files += files(
+  'assembling.cpp',
   'concatenation.cpp',
   'padding.cpp',
   'rearranging.cpp',

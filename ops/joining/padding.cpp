@@ -123,6 +123,29 @@ Tensor pad_axes(Results& results, const Tensor& self, Ints amounts) {
   return pad_from_edges<Kind>(results, self, amounts);
 }
 
+Tensor undo_padding(const Tensor& grad, Ints amounts) {
+  Shape opposite(amounts);
+  for (int64_t& amount : opposite) amount = -amount;
+  return constant_pad_nd(grad, opposite);
+}
+
+// Each place gets the sum of its copies.
+Tensor unwrap(const Tensor& grad, const Tensor& self, Ints amounts) {
+  const Padding padding(self, amounts);
+  const Tensor kept = padding.cropped();
+  Tensor sums = grad;
+  for (int64_t axis = padding.first_axis(); axis < self.dim(); ++axis) {
+    const int64_t first = -std::max<int64_t>(padding.before(axis), 0);
+    const Tensor places = arange(first, first + grad.size(axis), {.device = grad.device()});
+    const int64_t cropped = std::max<int64_t>(-padding.before(axis), 0);
+    Shape sizes(sums.sizes());
+    sizes[axis] = self.size(axis);
+    sums = index_add_(new_zeros(grad, sizes), axis,
+                      add(remainder(places, kept.size(axis)), cropped), sums);
+  }
+  return sums;
+}
+
 Tensor pad_by_name(const Tensor& self, Ints amounts, std::string_view mode,
                    std::optional<double> value) {
   if (mode == "constant") return constant_pad_nd(self, amounts, value.value_or(0));
@@ -159,7 +182,8 @@ constexpr const char* kVolumeSamples = R"(
 }  // namespace
 
 void define_padding(Definitions& d) {
-  d.define("constant_pad_nd", pad_with_value).samples(R"(
+  d.define("constant_pad_nd", pad_with_value)
+      .samples(R"(
     t[2,3,37], [1,2,0,3], 2.5
     t[2,3,4,5]:channels_last, [1,1,2,-1]
     t[4,5], [-1,0,0,-2]
@@ -168,18 +192,21 @@ void define_padding(Definitions& d) {
     t[], []
     !t[5], [-3,-3]
     !t[5], [1]
-    !t[5], [1,1,1,1])");
+    !t[5], [1,1,1,1])")
+      .derivative("self <- grad, pad", undo_padding);
   d.define("reflection_pad1d", pad_axes<Edge::Reflect, 1>).samples(kLineSamples);
   d.define("reflection_pad2d", pad_axes<Edge::Reflect, 2>).samples(kPlaneSamples);
   d.define("reflection_pad3d", pad_axes<Edge::Reflect, 3>).samples(kVolumeSamples);
   d.define("replication_pad1d", pad_axes<Edge::Replicate, 1>).samples(kLineSamples);
   d.define("replication_pad2d", pad_axes<Edge::Replicate, 2>).samples(kPlaneSamples);
   d.define("replication_pad3d", pad_axes<Edge::Replicate, 3>).samples(kVolumeSamples);
-  d.define("_pad_circular", pad_from_edges<Edge::Wrap>).samples(R"(
+  d.define("_pad_circular", pad_from_edges<Edge::Wrap>)
+      .samples(R"(
     t[2,3,5], [5,2]
     t[2,5], [-2,3]
     t[2,3,4,5]:channels_last, [2,-1,1,3]
-    !t[2,3], [4,0])");
+    !t[2,3], [4,0])")
+      .derivative("self <- grad, self.meta, pad", unwrap);
   d.define("pad", pad_by_name).samples(R"(
     t[3,4], [1,2], 'constant', 1.5
     t[3,4], [1,2], 'reflect'

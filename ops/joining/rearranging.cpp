@@ -47,6 +47,22 @@ Tensor rotate_axes(const Tensor& self, Ints shifts, Ints dims) {
   return result;
 }
 
+Tensor turn_quarters(const Tensor& self, int64_t turns, Ints dims) {
+  require(dims.size() == 2 && self.dim() >= 2, "{} is not a plane of {}", dims, self);
+  distinct_axes(dims, self.dim());
+  switch (turns & 3) {
+    case 0: return clone(self, MemoryFormat::Contiguous);
+    case 2: return flip(self, dims);
+    default: return transpose(flip(self, {dims[(turns & 3) == 1 ? 1 : 0]}), dims[0], dims[1]);
+  }
+}
+
+template <int64_t Axis>
+Tensor reverse_axis(const Tensor& self) {
+  require(self.dim() > Axis, "{} has no dimension {}", self, Axis);
+  return flip(self, {Axis});
+}
+
 // Views [..., c, h * f, w * f] in the order of [..., c * f * f, h, w], with both split to match.
 std::pair<Tensor, Tensor> matching_views(const Tensor& wide, const Tensor& deep, int64_t factor) {
   const Tensor blocks =
@@ -90,27 +106,53 @@ Tensor shuffle_channels(Results& results, const Tensor& self, int64_t groups) {
   return result;
 }
 
-template <class PartOf>
-Tensor with_part_replaced(const Tensor& self, const Tensor& source, const PartOf& part_of) {
-  Tensor result = clone(self);
-  const Tensor part = part_of(result);
+void replace(const Tensor& part, const Tensor& source) {
   require(part.sizes() == source.sizes(), "the source is {}, but the part to replace is {}", source,
           part);
   copy_(part, source);
+}
+
+template <class PartOf>
+Tensor with_part_replaced(const Tensor& self, const Tensor& source, const PartOf& part_of) {
+  Tensor result = clone(self);
+  replace(part_of(result), source);
+  return result;
+}
+
+// The strides count in self's storage, so all of that is copied; but not if elements repeat.
+Tensor replace_strided(const Tensor& self, const Tensor& source, Ints sizes, Ints strides,
+                       std::optional<int64_t> offset) {
+  const int64_t count = self.storage()->bytes() / item_size(self.dtype());
+  Tensor result = repeats_elements(self.sizes(), self.strides())
+                      ? clone(self)
+                      : ViewLayout(self).of(clone(self.view_with({count}, {1}, 0)));
+  replace(as_strided(result, sizes, strides, offset), source);
   return result;
 }
 
 }  // namespace
 
 void define_rearranging(Definitions& d) {
-  d.define("flip", reverse_axes).samples(R"(
+  d.define("flip", reverse_axes)
+      .samples(R"(
     t[3,37], [-1]
     t[2,3,4], [2,0]
     t[2,3,4,5]:channels_last, [2]
     t[2,3], []
     t[0,3], [0]
     t[], [0]
-    !t[2,3], [0,-2])");
+    !t[2,3], [0,-2])")
+      .derivative("self <- grad, dims",
+                  [](const Tensor& grad, Ints dims) { return flip(grad, dims); });
+  d.define("flipud", reverse_axis<0>).samples("t[3,2]\n !t[]");
+  d.define("fliplr", reverse_axis<1>).samples("t[2,3,2]\n !t[3]");
+  d.define("rot90", turn_quarters).samples(R"(
+    t[2,3]
+    t[2,3,4], -1, [2,0]
+    t[2,3], 6
+    t[2,3]:transposed, 4
+    !t[2,3], 1, [0,-2]
+    !t[3])");
   d.define("roll", rotate_axes).samples(R"(
     t[3,37], [5], [1]
     t[3,4,5], [-1,13,1], [0,-1,0]
@@ -121,25 +163,35 @@ void define_rearranging(Definitions& d) {
     t[], [1]
     !t[3,4], [1,2]
     !t[3,4], [1], [0,1])");
-  d.define("pixel_shuffle", shuffle_pixels<true>).samples(R"(
+  d.define("pixel_shuffle", shuffle_pixels<true>)
+      .samples(R"(
     t[2,8,3,5], 2
     t[2,8,3,5]:channels_last, 2
     t[9,2,2], 3
     t[0,4,2,2], 2
     !t[6,2,2], 2
-    !t[4,2], 2)");
-  d.define("pixel_unshuffle", shuffle_pixels<false>).samples(R"(
+    !t[4,2], 2)")
+      .derivative("self <- grad, upscale_factor",
+                  [](const Tensor& grad, int64_t factor) { return pixel_unshuffle(grad, factor); });
+  d.define("pixel_unshuffle", shuffle_pixels<false>)
+      .samples(R"(
     t[2,3,4,6], 2
     t[2,3,4,6]:channels_last, 2
     t[1,3,6], 3
     !t[1,3,4], 2
-    !t[1,2,2], 0)");
-  d.define("channel_shuffle", shuffle_channels).samples(R"(
+    !t[1,2,2], 0)")
+      .derivative("self <- grad, downscale_factor",
+                  [](const Tensor& grad, int64_t factor) { return pixel_shuffle(grad, factor); });
+  d.define("channel_shuffle", shuffle_channels)
+      .samples(R"(
     t[2,6,3,4], 2
     t[2,6,3,4]:channels_last, 3
     t[2,6,5], 3
     !t[2,6,5], 4
-    !t[2,6], 2)");
+    !t[2,6], 2)")
+      .derivative("self <- grad, groups", [](const Tensor& grad, int64_t groups) {
+        return grad.numel() == 0 ? grad : channel_shuffle(grad, grad.size(1) / groups);
+      });
   d.define("diagonal_scatter", [](const Tensor& self, const Tensor& src, int64_t offset,
                                   int64_t dim1, int64_t dim2) {
      return with_part_replaced(
@@ -155,6 +207,11 @@ void define_rearranging(Definitions& d) {
      return with_part_replaced(self, src,
                                [&](const Tensor& all) { return select(all, dim, index); });
    }).samples("t[3,4], t[3], 1, -1\n t[3], t[], 0, 1\n !t[3,4], t[4], 0, 3\n !t[3,4], t[1], 0, 0");
+  d.define("as_strided_scatter", replace_strided).samples(R"(
+    t[3,4], t[2,2], [2,2], [1,5]
+    t[12], t[3], [3], [2], 5
+    !t[4], t[1], [2], [1]
+    !t[4], t[300], [300], [1])");
 }
 
 }  // namespace tenon

@@ -33,6 +33,20 @@ Tensor repeat_whole(Results& results, const Tensor& self, Ints repeats) {
   return result;
 }
 
+Tensor sum_repeats(const Tensor& grad, Ints sizes, Ints repeats) {
+  Shape paired;
+  Shape copies;
+  const int64_t added = repeats.ssize() - sizes.ssize();
+  for (int64_t axis = 0; axis < repeats.ssize(); ++axis) {
+    if (repeats[axis] != 1) {
+      copies.push_back(paired.ssize());
+      paired.push_back(repeats[axis]);
+    }
+    if (axis >= added && sizes[axis - added] != 1) paired.push_back(sizes[axis - added]);
+  }
+  return reshape(copies.empty() ? grad : sum(reshape(grad, paired), Ints(copies)), sizes);
+}
+
 Tensor tile_whole(const Tensor& self, Ints repeats) {
   Shape all(repeats);
   while (all.ssize() < self.dim()) all.insert(0, 1);
@@ -119,14 +133,16 @@ Tensor encode_one_hot(Results& results, const Tensor& self, int64_t classes) {
 }  // namespace
 
 void define_repetition(Definitions& d) {
-  d.define("repeat", repeat_whole).samples(R"(
+  d.define("repeat", repeat_whole)
+      .samples(R"(
     t[2,3], [3,2]
     t[2,1,3], [2,1,4,1]
     t[2,3], [0,2]
     t[], [3]
     t[], []
     !t[2,3], [2]
-    !t[2], [-1])");
+    !t[2], [-1])")
+      .derivative("self <- grad, self.sizes, repeats", sum_repeats);
   d.define("tile", tile_whole).samples("t[2,3,2], [2,3]\n t[3], [2,2]\n t[2], []");
   d.define("repeat_interleave.Tensor", repeated_places).data_dependent().samples(R"(
     int64[37]:0..4

@@ -4,6 +4,8 @@
 
 #include "slopes.h"
 
+#include "creation/filler.h"
+
 namespace tenon {
 namespace {
 
@@ -45,11 +47,9 @@ Tensor fill_masked(Results& results, Span<Value> arguments) {
   Value value = arguments[2];
   require<TypeError>(mask.dtype() == DType::Bool, "the mask must be bool, but is {}", mask);
   require_dtype(self.dtype(), kComputable);
+  require_filler(value, self.dtype());
   if (const std::optional<Scalar> number = number_in(value)) {
-    require_fits(*number, self.dtype());
     if (category(self.dtype()) == Category::Integer) value = number->integer();
-  } else {
-    require(value.tensor().dim() == 0, "value must have rank 0, but is {}", value);
   }
   const Shape sizes = broadcast_sizes(self.sizes(), mask.sizes());
   Tensor result =

@@ -1,4 +1,4 @@
-// Questions about a tensor, and the assertions that exported programs make.
+// Questions about a tensor.
 #include <tenon/definitions.h>
 
 namespace tenon {
@@ -24,43 +24,6 @@ Scalar only_value(const Tensor& self) {
   }
 }
 
-void assert_metadata(const Tensor& a, OptionalInts sizes, OptionalInts strides,
-                     std::optional<DType> dtype, std::optional<Device> device,
-                     std::optional<Layout> layout) {
-  const auto expect = [](const char* what, const auto& expected, const auto& actual) {
-    if (expected) {
-      require(*expected == actual, "expected {} {}, but found {}", what, *expected, actual);
-    }
-  };
-  expect("sizes", sizes, a.sizes());
-  expect("strides", strides, a.strides());
-  expect("dtype", dtype, a.dtype());
-  expect("device", device, a.device());
-  expect("layout", layout, Layout::Strided);
-}
-
-void assert_true(const Tensor& self, std::string_view message) {
-  require(self.numel() == 1, "{} doesn't have exactly one element", self);
-  // A formula's messages are fixed when it is traced, so this one is added on the way out.
-  try {
-    const Tensor passed = Tensor::allocate(self.sizes(), DType::Bool, self.device());
-    Launch(self.sizes()).input(self).output(passed).map("assert", [](Trace& t) {
-      const Expr holds = t.input(0, DType::Bool);
-      check(holds, TENON_ERROR_VALUE, "an assertion failed");
-      t.output(0, holds);
-    });
-  } catch (ValueError& error) {
-    if (!message.empty()) error.add_context(message);
-    throw;
-  }
-}
-
-void constrain(const Scalar& size, std::optional<int64_t> min, std::optional<int64_t> max) {
-  const int64_t value = size.integer();
-  require(value >= min.value_or(value), "{} is below the minimum of {}", value, min.value_or(0));
-  require(value <= max.value_or(value), "{} is above the maximum of {}", value, max.value_or(0));
-}
-
 constexpr const char* kTensorSamples = "t[2,3]\n t[2,3]:transposed\n t[0]\n t[]";
 constexpr const char* kAxisSamples = "t[2,3], 0\n t[2,3]:transposed, -1\n !t[2], 1\n !t[], 0";
 constexpr const char* kFormatSamples = R"(
@@ -68,6 +31,20 @@ constexpr const char* kFormatSamples = R"(
   t[2,3,4,5]:channels_last, 'contiguous_format'
   t[2,3], 'channels_last')";
 constexpr const char* kValueSamples = "t[]\n t[1,1]\n t[1]:{0}\n !t[2]\n !t[0]";
+
+constexpr const char* kPairSamples = "t[2,3], float32[2,3]\n t[2,3], t[3,2]\n t[0], t[1]";
+
+bool is_same_view(const Tensor& self, const Tensor& other) {
+  return self.storage().get() == other.storage().get() &&
+         self.storage_offset() == other.storage_offset() && self.sizes() == other.sizes() &&
+         self.strides() == other.strides();
+}
+
+bool has_negatives(const Tensor& self) {
+  const DType dtype = self.dtype();
+  return dtype != DType::Bool && dtype != DType::UInt8 && dtype != DType::UInt16 &&
+         dtype != DType::UInt32 && dtype != DType::UInt64;
+}
 
 }  // namespace
 
@@ -108,24 +85,29 @@ void define_metadata(Definitions& d) {
       .data_dependent()
       .samples(kValueSamples);
 
-  d.define("_assert_tensor_metadata", assert_metadata).samples(R"(
-    float32[2,3], [2,3], None, 'float32', device='cpu', layout='strided'
-    t[2,3], None, [3,1]
-    !t[2,3], [3,2]
-    !float32[2], dtype='int64')");
-  d.define("_assert_scalar", [](const Scalar& holds, std::string_view message) {
-     require(holds.to<bool>(), "{}", message.empty() ? "an assertion failed" : message);
-   }).samples("True, 'holds'\n !0, 'fails'");
-  d.define("_assert_async.msg", assert_true).samples("t[]:{1}, 'holds'\n !t[1]:{0}, 'fails'");
-  d.define("_assert_async", [](const Tensor& self) {
-     assert_true(self, "");
-   }).samples("t[]:{1}\n !t[1]:{0}\n !t[2]:{1,1}");
-  d.define("sym_constrain_range", constrain)
-      .samples("3, min=3, max=5\n -3\n !6, max=5\n !2, min=3");
-  d.define("sym_constrain_range_for_size", [](const Scalar& size, std::optional<int64_t> min,
-                                              std::optional<int64_t> max) {
-     constrain(size, min.value_or(0), max);
-   }).samples("0\n 4, max=5\n !-1\n !6, max=5");
+  d.define("is_signed", has_negatives).samples("t[2]");
+  d.define("get_device", [](const Tensor& self) -> int64_t {
+     return self.device().is_cpu() || self.device().is_meta() ? -1 : self.device().index();
+   }).samples("t[2]");
+  // Every tensor lives in one process, and has its elements in memory.
+  for (const char* name : {"is_distributed", "_is_zerotensor"}) {
+    d.define(name, [](const Tensor& /*self*/) { return false; }).samples("t[2]");
+  }
+  d.define("_shape_as_tensor", [](const Tensor& self) {
+     return Tensor::from_host(self.sizes().data(), {self.dim()}, DType::Int64);
+   }).samples(kTensorSamples);
+
+  d.define("is_same_size", [](const Tensor& self, const Tensor& other) {
+     return self.sizes() == other.sizes();
+   }).samples(kPairSamples);
+  d.define("is_set_to", is_same_view).samples(kPairSamples);
+  d.define("_has_same_storage_numel", [](const Tensor& self, const Tensor& other) {
+     return self.storage()->bytes() / item_size(self.dtype()) ==
+            other.storage()->bytes() / item_size(other.dtype());
+   }).samples(kPairSamples);
+  d.define("_has_compatible_shallow_copy_type", [](const Tensor& self, const Tensor& from) {
+     return self.device().is_meta() == from.device().is_meta();
+   }).samples(kPairSamples);
 }
 
 }  // namespace tenon

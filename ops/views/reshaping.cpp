@@ -110,13 +110,6 @@ Tensor insert_axis(const Tensor& self, int64_t dim) {
   return layout.of(self);
 }
 
-Tensor resize_to(const Tensor& self, Ints sizes, std::optional<MemoryFormat> format) {
-  if (format || self.sizes() != sizes) {
-    self.set_layout(Shape(sizes), strides_for(sizes, format.value_or(MemoryFormat::Contiguous)));
-  }
-  return self;
-}
-
 template <int64_t Rank>
 Tensor with_rank(const Tensor& self) {
   Tensor result = self;
@@ -169,9 +162,23 @@ void define_reshaping(Definitions& d) {
       .samples(kViewSamples)
       .derivative("self <- grad, self.sizes", reshaped_gradient);
   d.define("reshape", view_or_copy).samples(kViewSamples);
-  d.define("view_copy", [](const Tensor& self, Ints sizes) {
-     return _unsafe_view(clone(self, MemoryFormat::Contiguous), sizes);
-   }).samples(kViewSamples);
+  for (const char* name : {"view_copy", "_reshape_copy"}) {
+    d.define(name, [](const Tensor& self, Ints sizes) {
+       return _unsafe_view(clone(self, MemoryFormat::Contiguous), sizes);
+     }).samples(kViewSamples);
+  }
+  d.define("_reshape_alias", [](const Tensor& self, Ints sizes, Ints strides) {
+     return self.view_with(sizes, strides, self.storage_offset());
+   }).samples("t[2,3], [3,2], [2,1]\n t[1], [], []");
+  d.define("_reshape_from_tensor",
+           [](const Tensor& self, const Tensor& shape) {
+             require(shape.dtype() == DType::Int64 && shape.dim() == 1,
+                     "the shape must be an int64 vector, not {}", shape);
+             return reshape(self, shape.to_vector<int64_t>());
+           })
+      .data_dependent()
+      .returns_input()
+      .samples("t[2,3], int64[2]:{3,-1}\n !t[2], int32[1]:{2}");
   d.define("view_as", [](const Tensor& self, const Tensor& other) {
      return view(self, other.sizes());
    }).samples(kViewAsSamples);
@@ -222,12 +229,6 @@ void define_reshaping(Definitions& d) {
   d.define("alias", [](const Tensor& self) { return ViewLayout(self).of(self); })
       .samples("t[2,3]")
       .derivative("self <- grad", [](const Tensor& grad) { return grad; });
-  d.define("resize_", resize_to).samples(R"(
-    t[3,4], [2,5]
-    t[3,4]:transposed, [3,4]
-    t[30], [2,3,2,2], memory_format='channels_last'
-    ~t[3], [4,5]
-    !t[3], [-1])");
 }
 
 }  // namespace tenon

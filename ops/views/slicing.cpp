@@ -8,6 +8,7 @@
 namespace tenon {
 namespace {
 
+using Bound = std::optional<int64_t>;
 using Parts = std::vector<Tensor>;
 
 int64_t divide_up(int64_t a, int64_t b) { return a == 0 ? 0 : (a - 1) / b + 1; }
@@ -23,8 +24,7 @@ Tensor select_at(const Tensor& self, int64_t dim, int64_t index) {
   return layout.of(self);
 }
 
-Tensor slice_range(const Tensor& self, int64_t dim, std::optional<int64_t> start,
-                   std::optional<int64_t> end, int64_t step) {
+Tensor slice_range(const Tensor& self, int64_t dim, Bound start, Bound end, int64_t step) {
   const int64_t axis = axis_of(self, dim);
   require(step > 0, "the step must be positive, but is {}", step);
   const int64_t size = self.size(axis);
@@ -38,8 +38,8 @@ Tensor slice_range(const Tensor& self, int64_t dim, std::optional<int64_t> start
   return layout.of(self);
 }
 
-Tensor slice_gradient(const Tensor& grad, Ints sizes, int64_t dim, std::optional<int64_t> start,
-                      std::optional<int64_t> end, int64_t step) {
+Tensor slice_gradient(const Tensor& grad, Ints sizes, int64_t dim, Bound start, Bound end,
+                      int64_t step) {
   if (grad.sizes() == sizes) return grad;
   return slice_backward(grad, sizes, dim, start.value_or(0), end.value_or(INT64_MAX), step);
 }
@@ -132,6 +132,36 @@ constexpr const char* kSizesSamples = R"(
   !t[7], [8,-1]
   !t[], [1])";
 
+Tensor narrow_from_tensor(const Tensor& self, int64_t dim, const Tensor& start, int64_t length) {
+  require(start.dim() == 0 && category(start.dtype()) == Category::Integer,
+          "start must be an integer of rank 0, not {}", start);
+  return narrow(self, dim, start.item<int64_t>(), length);
+}
+
+// vsplit, hsplit and dsplit.
+template <int64_t Axis>
+int64_t axis_to_split(const Tensor& self) {
+  constexpr int64_t kLeastRank = Axis == 0 ? 2 : Axis == 1 ? 1 : 3;
+  require(self.dim() >= kLeastRank, "{} has fewer than {} dimensions", self, kLeastRank);
+  return std::min(Axis, self.dim() - 1);
+}
+
+template <int64_t Axis>
+void define_named_split(Definitions& d, const std::string& name) {
+  d.define(name + ".int",
+           [](const Tensor& self, int64_t sections) {
+             const int64_t axis = axis_to_split<Axis>(self);
+             require(sections > 0 && self.size(axis) % sections == 0,
+                     "dimension {} of {} has no {} equal sections", axis, self, sections);
+             return tensor_split(self, sections, axis);
+           })
+      .samples(Axis == 1 ? "t[2,4], 2\n t[6], 3\n !t[3], 2\n !t[], 1"
+                         : "t[4,2,6], 2\n !t[3,3,3], 2\n !t[2], 1");
+  d.define(name + ".array", [](const Tensor& self, Ints places) {
+     return split_at(self, places, axis_to_split<Axis>(self));
+   }).samples("t[3,4,5], [1,-1]\n !t[], [0]");
+}
+
 }  // namespace
 
 void define_slicing(Definitions& d) {
@@ -187,6 +217,35 @@ void define_slicing(Definitions& d) {
       .samples("t[2,3], -1\n t[3]\n t[0,2]\n !t[]")
       .derivative("self <- grad, dim",
                   [](Tensors grads, int64_t dim) { return stack(grads, dim); });
+  define_named_split<0>(d, "vsplit");
+  define_named_split<1>(d, "hsplit");
+  define_named_split<2>(d, "dsplit");
+  d.define("narrow.Tensor", narrow_from_tensor)
+      .data_dependent()
+      .samples(
+          "t[3,5], 1, int32[]:{-3}, 2\n !t[3], 0, float32[]:{1}, 1\n !t[3], 0, int64[]:{2}, 2");
+
+  // Writing to one of their parts is as safe as writing to any view.
+  d.define("unsafe_split.Tensor", split_every).returns_input().samples("t[2,7], 3, 1\n !t[6], 0");
+  d.define("unsafe_chunk", split_into_chunks).returns_input().samples("t[2,7], 3, 1\n !t[6], 0");
+  d.define("unsafe_split_with_sizes",
+           [](const Tensor& self, Ints lengths, int64_t dim) {
+             return split_with_sizes(self, lengths, dim);
+           })
+      .returns_input()
+      .samples(kSizesSamples);
+
+  // Self is a slice of something that is laid out as `src` is.
+  d.define("slice_inverse",
+           [](const Tensor& self, const Tensor& src, int64_t /*dim*/, Bound /*start*/,
+              Bound /*end*/, int64_t /*step*/) { return ViewLayout(src).of(self); })
+      .samples("t[3,4], t[3,4], 1\n !t[2], t[300]")
+      .derivative("self, src <- grad, dim, start, end, step",
+                  [](const Tensor& grad, int64_t dim, Bound start, Bound end, int64_t step) {
+                    const Tensor part = slice(grad, dim, start, end, step);
+                    return std::tuple(part,
+                                      slice_scatter(grad, zeros_like(part), dim, start, end, step));
+                  });
 }
 
 }  // namespace tenon

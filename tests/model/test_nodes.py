@@ -23,6 +23,24 @@ def test_arguments_and_outputs(load):
     assert_runs_like(load(module, randn(3, 4)), module, randn(3, 4, seed=1))
 
 
+@pytest.mark.parametrize("overload", ["default", "out"])
+def test_a_model_cannot_open_files(export, tmp_path, overload):
+    victim = tmp_path / "victim"
+
+    def open_a_file(program):
+        values = {"filename": {"as_string": str(victim)}, "shared": {"as_bool": True}}
+        values["size"] = {"as_int": 3}
+        program["graph_module"]["graph"]["nodes"][0].update(
+            target=f"torch.ops.aten.from_file.{overload}",
+            inputs=[{"name": name, "arg": value, "kind": 1} for name, value in values.items()],
+        )
+
+    path = export(Function(lambda self, x: x.neg()), randn(3))
+    with pytest.raises(Exception, match="a model may not open files"):
+        tenon.load_model(rezip(path, tmp_path / "m.pt2", in_json(GRAPH, open_a_file)))
+    assert not victim.exists()
+
+
 def test_infinite_arguments(load):
     def forward(self, x):
         return [x.masked_fill(x > 0, value) for value in (math.inf, -math.inf, math.nan, 1e-30)]

@@ -23,7 +23,8 @@ class Allowance:
     dtypes: tuple = ()  # The names of the dtypes under test that it is for; all if empty.
     tolerance: tuple | None = None
     # Any of "strides", "aliasing", "values", "meta", "layouts" (the repeats on strided operands),
-    # and "refusal" (Tenon may compute what PyTorch refuses).
+    # "refusal" (Tenon may compute what PyTorch refuses), "gradients", "second gradients", and
+    # "PyTorch's gradients" (finite differences take their place).
     unchecked: tuple = ()
 
 
@@ -71,8 +72,31 @@ ALLOWANCES = {
         ),
     ),
     **dict.fromkeys(
-        ("diagonal_scatter", "select_scatter", "slice_scatter"),
+        ("_lazy_clone", "diagonal_scatter", "select_scatter", "slice_scatter"),
         Allowance("As for copy: our result is dense.", unchecked=("strides",)),
+    ),
+    "_to_cpu": Allowance("A tensor on meta has no values to bring.", unchecked=("meta",)),
+    "block_diag.out": Allowance("With no tensors, the result is on cpu.", unchecked=("meta",)),
+    "fill_diagonal_": Allowance(
+        "PyTorch wraps rightly only in a contiguous matrix; test_views.py has another layout.",
+        unchecked=("layouts",),
+    ),
+    **dict.fromkeys(
+        ("index_reduce", "index_reduce_"),
+        Allowance(
+            "PyTorch needs include_self for these, and leaves a product's gradient unconjugated.",
+            dtypes=("bool", "complex64", "complex128"),
+            unchecked=("refusal", "PyTorch's gradients"),
+        ),
+    ),
+    "scatter_reduce_": Allowance(
+        "PyTorch leaves a product's gradient unconjugated.",
+        dtypes=("complex128",),
+        unchecked=("PyTorch's gradients",),
+    ),
+    "as_strided_scatter": Allowance(
+        "PyTorch gives a gradient to the elements of self that are replaced.",
+        unchecked=("PyTorch's gradients",),
     ),
     "split_copy.Tensor_out": Allowance(
         "Unlike its other out= forms, PyTorch's doesn't resize empty tensors.",

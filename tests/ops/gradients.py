@@ -140,8 +140,10 @@ class GradientCheck:
     def __init__(self, schema, arguments, device):
         self.schema, self.arguments = schema, arguments
         self.ours, self.theirs = Tenon(schema, device), PyTorch(schema)
-        self.unchecked = allowance_for(schema.operator, "float64").unchecked
         self.tensors = tensors_in(arguments)
+        self.unchecked = allowance_for(schema.operator, "float64").unchecked
+        if any(tensor.is_complex() for tensor in self.tensors):
+            self.unchecked += allowance_for(schema.operator, "complex128").unchecked
 
     def problem(self):
         candidates = [i for i, tensor in enumerate(self.tensors) if tensor.dtype in DOUBLES]
@@ -165,6 +167,8 @@ class GradientCheck:
 
     def expected(self, places, second=False):
         """PyTorch's run and its gradients, or None if it has none."""
+        if "PyTorch's gradients" in self.unchecked:
+            return None
         try:
             run = Run(self.theirs, self.arguments, places)
             weights = [seeded_like(run.results[i], i) for i in run.tracked]

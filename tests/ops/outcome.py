@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 
 import tenon
 import torch
+from stand_ins import STAND_INS
 from tenon._native import testing
 
 ENUMS = (torch.dtype, torch.layout, torch.memory_format, torch.device)
-TENON_ERRORS = (ValueError, TypeError, IndexError, RuntimeError)
+TENON_ERRORS = (ValueError, TypeError, IndexError, RuntimeError, OSError)
 
 
 @dataclass
@@ -135,7 +136,8 @@ class Signature:
         self.returns_view = any(r.alias_info and not r.alias_info.is_write for r in schema.returns)
         self.returns_dtype = [str(r.real_type) for r in schema.returns] == ["ScalarType"]
         packet = getattr(torch.ops.aten, schema.name.removeprefix("aten::"), None)
-        self.reference = getattr(packet, schema.overload_name or "default", None)
+        own = getattr(packet, schema.overload_name or "default", None)
+        self.reference = STAND_INS.get(name.removeprefix("aten::"), own)
 
     def from_sample(self, arguments):
         def convert(type_name, value):

@@ -1,0 +1,34 @@
+"""References for the schemas that PyTorch can't run on the CPU with a sample's arguments."""
+
+import torch
+
+aten = torch.ops.aten
+
+
+def with_out(function):
+    def into(*arguments, out):
+        result = function(*arguments)
+        return out.resize_(result.shape).copy_(result)
+
+    return into
+
+
+def on_storage(overload):
+    """A sample gives a tensor for its storage."""
+    return lambda self, source, *rest, **out: overload(self, source.untyped_storage(), *rest, **out)
+
+
+# Only accelerators' backends have kernels for these.
+STAND_INS = {
+    "_copy_from": lambda self, dst, non_blocking: dst.copy_(self),
+    "_copy_from_and_resize": lambda self, dst: dst.resize_as_(self).copy_(self),
+    "_resize_output": lambda self, size, device: self.clone().resize_(size),
+}
+STAND_INS |= {f"{name}.out": with_out(function) for name, function in STAND_INS.items()}
+STAND_INS["_resize_output_"] = lambda self, size, device: self.resize_(size)
+STAND_INS |= {
+    f"{function}.{name}": on_storage(getattr(getattr(aten, function), name))
+    for function in ("set", "set_")
+    for name in getattr(aten, function).overloads()
+    if name.startswith("source_Storage")
+}
