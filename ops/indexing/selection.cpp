@@ -62,6 +62,16 @@ void Selection::read(const char* tag, const Tensor& result) const {
 
 void Selection::write(const char* tag, const Value& values, uint8_t rule,
                       const Scalar& scale) const {
+  // A long sum would stall in half precision. A short one isn't worth two passes over the tensor.
+  constexpr int64_t kShortSum = 16;
+  const auto is_long = [](const Tensor& index) { return index.numel() > kShortSum; };
+  if (rule == TENON_SCATTER_ADD && is_half(tensor.dtype()) && std::ranges::any_of(indices, is_long)) {
+    Selection wide = *this;
+    wide.tensor = Tensor::allocate(tensor.sizes(), DType::Float32, tensor.device());
+    launch_copy(wide.tensor, tensor);
+    wide.write(tag, values, rule, scale);
+    return launch_copy(tensor, wide.tensor);
+  }
   Launch launch(sizes);
   add_indices(launch, *this).input(values).input(scale.equals(1) ? Value() : Value(scale));
   launch.option(rule).indexed_output(tensor, axes).scatter(tag, [](Trace& t) {
