@@ -1,5 +1,7 @@
 #include "selection.h"
 
+#include <algorithm>
+
 namespace tenon {
 namespace {
 
@@ -65,7 +67,8 @@ void Selection::write(const char* tag, const Value& values, uint8_t rule,
   // A long sum would stall in half precision. A short one isn't worth two passes over the tensor.
   constexpr int64_t kShortSum = 16;
   const auto is_long = [](const Tensor& index) { return index.numel() > kShortSum; };
-  if (rule == TENON_SCATTER_ADD && is_half(tensor.dtype()) && std::ranges::any_of(indices, is_long)) {
+  if (rule == TENON_SCATTER_ADD && is_half(tensor.dtype()) &&
+      std::ranges::any_of(indices, is_long)) {
     Selection wide = *this;
     wide.tensor = Tensor::allocate(tensor.sizes(), DType::Float32, tensor.device());
     launch_copy(wide.tensor, tensor);

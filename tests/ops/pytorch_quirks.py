@@ -16,6 +16,7 @@ WHEN_EMPTY = {
 }
 
 QUIRKS = {
+    variations.channels_last: {"flash_attention_for_cpu": "It misreads a strided last axis."},
     variations.empty_batch: WHEN_EMPTY,
     variations.empty_inner_axis: WHEN_EMPTY,
     variations.one_nan: {
@@ -23,6 +24,6 @@ QUIRKS = {
         "flash_attention_for_cpu": "It takes a row of NaN scores for a masked one.",
     },
     variations.one_infinity: {
-        "binary_cross_entropy": "An infinite target is no probability, and gives NaN or not by chance.",
+        "binary_cross_entropy": "An infinite target is no probability.",
     },
 }

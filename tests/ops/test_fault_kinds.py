@@ -26,7 +26,7 @@ SAMPLES = 3
 OWN = [name for name in DEFINED if signature(name).operator.base is None]
 WRITING = [name for name in DEFINED if any(signature(name).written)]
 
-# PyTorch's backward kernels treat NaN and mixed dtypes differently in their vector and scalar loops.
+# PyTorch's backward kernels treat NaN and mixed dtypes differently in vector and scalar loops.
 FORWARD = "^(?!.*(backward|jvp))"
 
 

@@ -10,7 +10,13 @@ from outcome import download, map_tensors, signature
 from tenon._native import testing
 
 # One or two for each way that a call can treat its tensors.
-SCHEMAS = ["add.Tensor", "add_.Tensor", "mul.out", "_foreach_mul.List", "sum.dim_IntList", "cumsum", "mm", "addmm_", "sort", "cat", "cat.out", "copy_", "clone", "_to_copy", "fill_.Scalar", "zero_", "index_put_", "scatter_add_", "item", "zeros_like", "view", "reshape", "_unsafe_view", "contiguous", "to.dtype", "detach", "transpose_", "transpose_copy.int", "resize_", "split.Tensor", "view_as_real", "view_as_complex", "view.dtype", "real", "imag", "mH", "conj", "_conj", "_neg_view", "resolve_conj", "resolve_neg", "is_conj", "is_neg"]
+SCHEMAS = """
+    add.Tensor add_.Tensor mul.out _foreach_mul.List sum.dim_IntList cumsum mm addmm_ sort
+    cat cat.out copy_ clone _to_copy fill_.Scalar zero_ index_put_ scatter_add_ item zeros_like
+    view reshape _unsafe_view contiguous to.dtype detach transpose_ transpose_copy.int resize_
+    split.Tensor view_as_real view_as_complex view.dtype real imag mH conj _conj _neg_view
+    resolve_conj resolve_neg is_conj is_neg
+""".split()
 Z = torch.tensor([[1 + 2j, -3j], [4, -5 + 6j]])
 
 
