@@ -8,6 +8,7 @@ import variations
 WHEN_EMPTY = {
     "_grouped_mm": "With no groups, its result is uninitialised.",
     "::_version": "The harness's own writes count.",
+    "_reshape_alias": "It doesn't check that the view lies within the storage.",
     "conv": "With no input channels, its result has no output channels either.",
     "index_add": "It doesn't check the indices into an empty axis.",
     "native_dropout": "Its empty mask isn't bool.",

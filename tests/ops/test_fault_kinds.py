@@ -24,7 +24,8 @@ from twin import replay
 
 SAMPLES = 3
 OWN = [name for name in DEFINED if signature(name).operator.base is None]
-WRITING = [name for name in DEFINED if any(signature(name).written)]
+# `set_` and its forms take a whole storage, so they would see where in it an operand was put.
+WRITING = [x for x in DEFINED if any(signature(x).written) and not x.startswith("aten::set")]
 
 # PyTorch's backward kernels treat NaN and mixed dtypes differently in vector and scalar loops.
 FORWARD = "^(?!.*(backward|jvp))"

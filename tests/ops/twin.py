@@ -46,7 +46,7 @@ def replay(name, arguments, device, dtype=None):
 
 def grew(comparison):
     """Whether `resize_` or its like gave a tensor new memory, which is uninitialised."""
-    if not comparison.signature.operator.name.startswith("aten::resize"):
+    if "resize" not in comparison.signature.operator.name:
         return False
     held = comparison.arguments[0].untyped_storage().nbytes()
     return any(x.untyped_storage().nbytes() > held for x in comparison.expected.results)

@@ -92,7 +92,7 @@ def wide_integers(case):
 
 def rank_0_operand(case):
     """One of a wider dtype, inside a larger storage."""
-    if torch.Tag.pointwise not in case.schema.reference.tags:
+    if torch.Tag.pointwise not in getattr(case.schema.reference, "tags", ()):
         return
     for tensor in case.tested[:3] if len(case.tested) > 1 else ():
         for dtype in torch.float64, torch.int64:
