@@ -134,7 +134,7 @@ std::string describe_launch(const Case& test, const Sizes& at) {
                         test.parameters[0]);
   }
   if (options.b_is_constant != 0) text += ", b constant";
-  if (test.primitive == TENON_CONVOLUTION) {
+  if (test.primitive >= TENON_CONVOLUTION && test.primitive < TENON_ATTENTION) {
     const size_t axes = test.arrays[0].sizes.size() - 2;
     text += fmt::format(", groups {}, stride {}, padding {}, dilation {}", options.groups,
                         std::span(options.stride, axes), std::span(options.padding, axes),

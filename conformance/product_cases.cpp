@@ -185,10 +185,10 @@ Case epilogue_as_map(const Case& test, const GuardedArray& sums) {
   return map;
 }
 
-void check_convolution(Trial& trial, tenon_dtype dtype, Variant variant) {
+void check_convolution(Trial& trial, int32_t primitive, tenon_dtype dtype, Variant variant) {
   Random& random = trial.random;
   Case test{
-      .primitive = TENON_CONVOLUTION,
+      .primitive = primitive,
       .options = {.b_is_constant = variant.is_constant, .groups = pick(random, {1, 1, 2, 8})}};
   tenon_problem& options = test.options;
   const auto per_group = [&] {
@@ -206,17 +206,17 @@ void check_convolution(Trial& trial, tenon_dtype dtype, Variant variant) {
     input.push_back((window - 1) * options.dilation[axis] + between(random, 1, 24 >> axes));
     filters.push_back(window);
   }
-  const Sizes sizes = convolved_sizes(options, input, filters);
+  const auto [a_sizes, b_sizes, sizes] = operand_sizes(primitive, options, input, filters);
   const Layouts layouts(random, true);
-  const GuardedArray a = random_factor(random, dtype, input, layouts.strides(input, true));
-  const GuardedArray b = random_factor(random, dtype, filters, layouts.strides(filters, true));
+  const GuardedArray a = random_factor(random, dtype, a_sizes, layouts.strides(a_sizes, true));
+  const GuardedArray b = random_factor(random, dtype, b_sizes, layouts.strides(b_sizes, true));
   const Sizes strides = layouts.strides(sizes, false);
   const GuardedArray result(result_dtype(random, dtype), sizes, strides);
   test.arrays = {as_array(a), as_array(b)};
   if (variant.has_epilogue) add_epilogue(random, test, result, 1);
   test.arrays.push_back(as_array(result));
   const Case equivalent =
-      epilogue_as_map(test, convolve(options, a, b, {plugin::value_type(dtype), sizes}));
+      epilogue_as_map(test, convolve(primitive, options, a, b, {plugin::value_type(dtype), sizes}));
   check_launch(trial, test, kExact, &equivalent);
 }
 
@@ -255,10 +255,15 @@ void add_product_cases(Suite& suite) {
   });
   for (const tenon_dtype dtype : kMemoryTypes) {
     if (!plugin::is_float(dtype)) continue;
-    for (const Variant variant : kVariants) {
-      suite.add_seeded(fmt::format("convolution/{}/{}", variant.name, name_of(dtype)),
-                       case_count(dtype),
-                       [=](Trial& trial) { check_convolution(trial, dtype, variant); });
+    for (const int32_t primitive : {TENON_CONVOLUTION, TENON_CONVOLUTION_INPUT_GRADIENT,
+                                    TENON_CONVOLUTION_WEIGHT_GRADIENT}) {
+      for (const Variant variant : kVariants) {
+        if (primitive == TENON_CONVOLUTION_WEIGHT_GRADIENT && variant.is_constant) continue;
+        suite.add_seeded(
+            fmt::format("{}/{}/{}", primitive_name(primitive), variant.name, name_of(dtype)),
+            case_count(dtype),
+            [=](Trial& trial) { check_convolution(trial, primitive, dtype, variant); });
+      }
     }
   }
 }

@@ -15,5 +15,5 @@ if onednn_dep.found()
       'link_args': plugin_link_args + ['-Wl,-z,nodelete'],
     },
   }
-  extended_devices += {'onednn': 'cpu matmul convolution'}
+  extended_devices += {'onednn': 'cpu matmul convolution convolution_input_gradient convolution_weight_gradient'}
 endif

@@ -51,5 +51,7 @@ class Plan {
 // Each fills in the plan, or returns false to decline.
 bool plan_matmul(const tenon_problem& problem, Plan& plan);
 bool plan_convolution(const tenon_problem& problem, Plan& plan);
+bool plan_input_gradient(const tenon_problem& problem, Plan& plan);
+bool plan_weight_gradient(const tenon_problem& problem, Plan& plan);
 
 }  // namespace tenon::onednn

@@ -79,6 +79,8 @@ constexpr tenon_primitive kPrimitive = {
 constexpr const tenon_primitive* kPrimitives[] = {
     &kPrimitive<TENON_MATMUL, plan_matmul>,
     &kPrimitive<TENON_CONVOLUTION, plan_convolution>,
+    &kPrimitive<TENON_CONVOLUTION_INPUT_GRADIENT, plan_input_gradient>,
+    &kPrimitive<TENON_CONVOLUTION_WEIGHT_GRADIENT, plan_weight_gradient>,
     nullptr,
 };
 

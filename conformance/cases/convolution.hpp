@@ -1,6 +1,8 @@
 // The shapes of convolutions, and their answers by a plain float64 loop.
 #pragma once
 
+#include <array>
+
 #include "guarded_array.hpp"
 
 namespace tenon::conformance {
@@ -35,21 +37,29 @@ inline std::vector<double> values_of(const GuardedArray& array) {
   return values;
 }
 
-// Returns `result` with its elements filled in. There is no epilogue.
-inline GuardedArray convolve(const tenon_problem& options, const GuardedArray& images,
-                             const GuardedArray& weights, GuardedArray result) {
-  const Sizes& input = images.sizes;
-  const Sizes& filters = weights.sizes;
-  const std::vector<double> a = values_of(images);
-  const std::vector<double> b = values_of(weights);
-  const int64_t filter_size = std::ssize(b) / filters[0];
+// Where a primitive has a convolution's input, weights and output, among its a, b and result.
+inline std::array<size_t, 3> convolution_roles(int32_t primitive) {
+  if (primitive == TENON_CONVOLUTION_INPUT_GRADIENT) return {2, 1, 0};
+  if (primitive == TENON_CONVOLUTION_WEIGHT_GRADIENT) return {0, 2, 1};
+  return {0, 1, 2};
+}
+
+// Returns `result` with its elements filled in. There is no epilogue. Each term of a convolution
+// joins three elements, and each of the three primitives adds two of them into the other.
+inline GuardedArray convolve(int32_t primitive, const tenon_problem& options, const GuardedArray& a,
+                             const GuardedArray& b, GuardedArray result) {
+  const auto [images, weights, outputs] = convolution_roles(primitive);
+  const std::array sizes{a.sizes, b.sizes, result.sizes};
+  const Sizes& input = sizes[images];
+  const Sizes& filters = sizes[weights];
+  std::array values{values_of(a), values_of(b), std::vector<double>(result.count())};
+  const int64_t filter_size = std::ssize(values[weights]) / filters[0];
   std::vector<Sizes> taps(filter_size);
   for (int64_t tap = 0; tap < filter_size; ++tap) taps[tap] = coordinates(tap, filters);
 
-  for (int64_t index = 0; index < result.count(); ++index) {
-    const Sizes at = coordinates(index, result.sizes);
+  for (int64_t index = 0; index < std::ssize(values[outputs]); ++index) {
+    const Sizes at = coordinates(index, sizes[outputs]);
     const int64_t first_channel = at[1] / (filters[0] / options.groups) * filters[1];
-    double sum = 0;
     for (int64_t tap = 0; tap < filter_size; ++tap) {
       int64_t source = at[0] * input[1] + first_channel + taps[tap][1];
       bool inside = true;
@@ -59,11 +69,27 @@ inline GuardedArray convolve(const tenon_problem& options, const GuardedArray& i
         inside = inside && place >= 0 && place < input[axis];
         source = source * input[axis] + place;
       }
-      if (inside) sum += a[source] * b[at[1] * filter_size + tap];
+      if (!inside) continue;
+      std::array<int64_t, 3> term{};
+      term[images] = source;
+      term[weights] = at[1] * filter_size + tap;
+      term[outputs] = index;
+      values[2][term[2]] += values[0][term[0]] * values[1][term[1]];
     }
-    result.set(index, sum);
   }
+  for (int64_t index = 0; index < result.count(); ++index) result.set(index, values[2][index]);
   return result;
+}
+
+// The sizes of a primitive's a, b and result.
+inline std::array<Sizes, 3> operand_sizes(int32_t primitive, const tenon_problem& options,
+                                          const Sizes& input, const Sizes& filters) {
+  const auto [images, weights, outputs] = convolution_roles(primitive);
+  std::array<Sizes, 3> sizes;
+  sizes[images] = input;
+  sizes[weights] = filters;
+  sizes[outputs] = convolved_sizes(options, input, filters);
+  return sizes;
 }
 
 }  // namespace tenon::conformance

@@ -78,9 +78,11 @@ void choose_layouts(Graph& graph) {
     }
   };
   for (const Node& node : graph.nodes) {
-    if (node.is_opaque() || node.task.primitive != TENON_CONVOLUTION) continue;
-    consider(node.task.operands[0]);
-    consider(node.task.operands.back());
+    if (node.is_opaque() || !node.task.is_convolution()) continue;
+    const auto& operands = node.task.operands;
+    consider(operands[0]);
+    consider(node.task.primitive == TENON_CONVOLUTION_WEIGHT_GRADIENT ? operands[1]
+                                                                      : operands.back());
   }
   for (; !pending.empty(); pending.pop_front()) {
     const Operand& image = pending.front();

@@ -76,7 +76,7 @@ void Recording::optimise() {
   }
   // Only its operator knows a convolution's default, so one that is now declined can't be replayed.
   runnable_ = std::ranges::all_of(graph_.nodes, [](const Node& node) {
-    return node.is_opaque() || node.task.primitive != TENON_CONVOLUTION || is_accepted(node.task);
+    return node.is_opaque() || !node.task.is_convolution() || is_accepted(node.task);
   });
   log_message(LogLevel::Info, "recorded {} nodes, which became {} with {} bytes of workspace",
               recorded_nodes, replayed_nodes, workspace_bytes);

@@ -11,12 +11,16 @@ namespace {
 // Samples are taken a few at a time, so that their columns have about this many elements.
 constexpr int64_t kColumnElements = int64_t{1} << 22;
 
+int64_t samples_in_a_run(Ints columns_of_one) {
+  return kColumnElements / (element_count(columns_of_one) + 1) + 1;
+}
+
 // Calls `work(samples, columns, their results)` for each run of samples.
 template <class Work>
 void for_each_run(const Tensor& input, const Tensor& result, Ints columns_of_one, DType dtype,
                   const Work& work) {
   const int64_t batch = input.size(0);
-  const int64_t most = kColumnElements / (element_count(columns_of_one) + 1) + 1;
+  const int64_t most = samples_in_a_run(columns_of_one);
   for (int64_t first = 0; first < batch; first += most) {
     Shape sizes(columns_of_one);
     sizes.insert(0, std::min(most, batch - first));
@@ -163,6 +167,30 @@ void convolve_transposed_by_columns(const Convolution& convolution, const Tensor
                  sum_columns(target, columns, convolution.window, convolution.bias);
                });
   if (!sums.is_same(result)) launch_copy(result, sums);
+}
+
+// The samples of a run lie beside the places, so that one product sums over both.
+void write_weight_gradient_by_columns(const Convolution& convolution, const Tensor& grad_output,
+                                      const Tensor& result) {
+  const auto& [input, weight, bias, window, groups] = convolution;
+  const Shape rows = joined({input.size(1)}, window.size);
+  const Ints places = grad_output.sizes().from(2);
+  const Shape sizes{groups, result.size(0) / groups, element_count(result.sizes().from(1))};
+  const int64_t most = samples_in_a_run(joined(rows, places));
+  Tensor total;
+  for (int64_t first = 0; first < input.size(0); first += most) {
+    const int64_t count = std::min(most, input.size(0) - first);
+    const int64_t terms = count * element_count(places);
+    const Tensor columns =
+        Tensor::allocate(joined(joined(rows, count), places), input.dtype(), input.device());
+    gather_columns(movedim(columns, rows.ssize(), 0), narrow(input, 0, first, count), window);
+    const Tensor grads = transpose(narrow(grad_output, 0, first, count), 0, 1);
+    const Tensor sum = Tensor::allocate(sizes, compute_dtype(input.dtype()), input.device());
+    write_product(sum, reshape(grads, {groups, sizes[1], terms}),
+                  transposed_matrices(columns.view_contiguous({groups, sizes[2], terms})), {total});
+    total = sum;
+  }
+  launch_copy(result, total.view_contiguous(result.sizes()));
 }
 
 }  // namespace tenon

@@ -1,5 +1,6 @@
 operator_files += files(
   'convolution.cpp',
+  'named_convolutions.cpp',
   'patches.cpp',
 )
-library_sources += files('columns.cpp')
+library_sources += files('columns.cpp', 'passes.cpp')

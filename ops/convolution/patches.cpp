@@ -60,13 +60,21 @@ Tensor columns_to_image(Results& results, const Tensor& self, Ints output_size, 
 }  // namespace
 
 void define_patches(Definitions& d) {
-  d.define("im2col", image_to_columns).samples(R"(
+  d.define("im2col", image_to_columns)
+      .derivative("self <- grad, self.sizes, kernel_size, dilation, padding, stride",
+                  [](const Tensor& grad, Ints sizes, Ints kernel_size, Ints dilation, Ints padding,
+                     Ints stride) {
+                    return col2im(grad, sizes.last(2), kernel_size, dilation, padding, stride);
+                  })
+      .samples(R"(
     t[2,3,6,7], [2,3], [1,1], [0,0], [2,1]
     t[3,6,7], [3,2], [2,1], [2,1], [1,3]
     t[0,3,4,4], [2,2], [1,1], [0,0], [2,2]
     !t[1,3,4,4], [5,2], [1,1], [0,0], [1,1]
     !t[4,4], [2,2], [1,1], [0,0], [1,1])");
-  d.define("col2im", columns_to_image).samples(R"(
+  d.define("col2im", columns_to_image)
+      .derivative("self <- grad, kernel_size, dilation, padding, stride", im2col)
+      .samples(R"(
     t[2,18,15]:0..2, [6,7], [2,3], [1,1], [0,0], [2,1]
     t[12,18]:0..2, [6,7], [3,2], [2,1], [2,1], [1,3]
     !t[2,18,14], [6,7], [2,3], [1,1], [0,0], [2,1]

@@ -192,6 +192,7 @@ void define_rearranging(Definitions& d) {
       .derivative("self <- grad, groups", [](const Tensor& grad, int64_t groups) {
         return grad.numel() == 0 ? grad : channel_shuffle(grad, grad.size(1) / groups);
       });
+  d.define("native_channel_shuffle", channel_shuffle).samples("t[2,6,3,4], 2\n !t[2,6,5], 4");
   d.define("diagonal_scatter", [](const Tensor& self, const Tensor& src, int64_t offset,
                                   int64_t dim1, int64_t dim2) {
      return with_part_replaced(

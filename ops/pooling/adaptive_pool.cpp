@@ -4,6 +4,7 @@
 #include <tenon/promotion.h>
 
 #include "largest.h"
+#include "routing.h"
 
 namespace tenon {
 namespace {
@@ -23,24 +24,29 @@ class AdaptiveWindow {
 
   explicit AdaptiveWindow(Trace& t) : t_(t) {
     for (int axis = 0; axis < t.option(0); ++axis) {
-      const Expr size = t.input_size(0, axis);
-      const Expr places = t.parameter(axis);
-      const Expr scaled = t.position(axis) * size;
-      starts_.push_back(scaled / places);
-      lengths_.push_back((scaled + size - 1) / places + 1 - starts_.back());
+      const auto [start, length] = span(t.position(axis), t.input_size(0, axis), t.parameter(axis));
+      starts_.push_back(start);
+      lengths_.push_back(length);
     }
   }
 
   Exprs fold(Span<Expr> initial, const WindowTrace::Step& step) const {
-    return fold_box(lengths_, initial, [&](Span<Expr> point, Span<Expr> values) {
-      Exprs indices;
-      Expr place = 0;
+    return fold_inside(t_, starts_, lengths_, initial, step);
+  }
+
+  // The windows that cover an element are its own window, with the two sizes exchanged. So over a
+  // gradient, this sums each window's share.
+  Expr sum_of_shares() const {
+    const Expr zero = constant(0, t_.input_dtype(0));
+    return fold_box(lengths_, {zero}, [&](Span<Expr> point, Span<Expr> total) {
+      Exprs window;
+      Expr count = 1;
       for (int axis = 0; axis < point.ssize(); ++axis) {
-        indices.push_back(starts_[axis] + point[axis]);
-        place = place * t_.input_size(0, axis) + indices.back();
+        window.push_back(starts_[axis] + point[axis]);
+        count = count * span(window.back(), t_.parameter(axis), t_.input_size(0, axis)).second;
       }
-      return step({t_.input_at(0, indices, true), true, place}, values);
-    });
+      return Exprs{total[0] + t_.input_at(0, window, true) / count};
+    })[0];
   }
 
   Expr count() const {
@@ -50,6 +56,12 @@ class AdaptiveWindow {
   }
 
  private:
+  // A window's start and length.
+  static std::pair<Expr, Expr> span(const Expr& place, const Expr& size, const Expr& places) {
+    const Expr start = place * size / places;
+    return {start, (place * size + size - 1) / places + 1 - start};
+  }
+
   Trace& t_;
   Exprs starts_, lengths_;
 };
@@ -68,8 +80,7 @@ Shape adapted_sizes(const Tensor& self, Ints output_size, size_t rank) {
 template <size_t Rank>
 Tensor average_adaptively(Results& results, const Tensor& self, Ints output_size) {
   const Shape sizes = adapted_sizes(self, output_size, Rank);
-  Tensor result =
-      results.make(0, sizes, image_strides(self, sizes, Rank), self.dtype(), self.device());
+  Tensor result = make_images(results, self, sizes, Rank);
   if (element_count(output_size) == 1) {
     Launch(self.sizes(), last_axes(self, Rank))
         .input(self)
@@ -111,39 +122,114 @@ std::tuple<Tensor, Tensor> largest_adaptively(Results& results, const Tensor& se
   return {std::move(values), std::move(indices)};
 }
 
+template <size_t Rank>
+void require_adapted(const Tensor& grad_output, const Tensor& self) {
+  require_images(grad_output, Rank);
+  require_gradient(grad_output, adapted_sizes(self, grad_output.sizes().last(Rank), Rank), self);
+}
+
+template <size_t Rank>
+Tensor share_gradient(Results& results, const Tensor& grad_output, const Tensor& self) {
+  require_adapted<Rank>(grad_output, self);
+  Tensor result = make_images(results, self, self.sizes(), Rank);
+  if (element_count(grad_output.sizes().last(Rank)) == 1) {
+    Launch(self.sizes())
+        .input(grad_output)
+        .parameter(static_cast<double>(element_count(self.sizes().last(Rank))))
+        .output(result)
+        .map("mean_backward",
+             [](Trace& t) { t.output(0, t.input(0) / t.parameter(0, t.input(0).type())); });
+    return result;
+  }
+  AdaptiveWindow::add_to(Launch(self.sizes()), grad_output, self.sizes().last(Rank))
+      .output(result)
+      .map("adaptive_avg_pool_backward",
+           [](Trace& t) { t.output(0, AdaptiveWindow(t).sum_of_shares()); });
+  return result;
+}
+
+template <size_t Rank>
+Tensor route_gradient(Results& results, const Tensor& grad_output, const Tensor& self,
+                      const Tensor& indices) {
+  require_adapted<Rank>(grad_output, self);
+  return scatter_to_places(make_images(results, self, self.sizes(), Rank), grad_output, indices,
+                           Rank, TENON_SCATTER_ADD);
+}
+
+// A line is pooled as an image of one row.
+Shape one_row(const Tensor& self, Ints output_size) {
+  return {1, adapted_sizes(self, output_size, 1).back()};
+}
+
+template <size_t Rank>
+void define_rank(Definitions& d, const char* average_samples, const char* largest_samples,
+                 const char* average_backward_samples, const char* largest_backward_samples) {
+  const std::string average = "adaptive_avg_pool" + std::to_string(Rank) + "d";
+  const std::string largest = "adaptive_max_pool" + std::to_string(Rank) + "d";
+  for (const std::string& name : {average, "_" + average}) {
+    d.define(name, average_adaptively<Rank>)
+        .derivative("self <- grad, self",
+                    Rank == 2 ? _adaptive_avg_pool2d_backward : _adaptive_avg_pool3d_backward)
+        .samples(average_samples);
+  }
+  d.define("_" + average + "_backward", share_gradient<Rank>)
+      .derivative("grad_output <- grad, grad_output.sizes",
+                  [](const Tensor& grad, Ints sizes) {
+                    return (Rank == 2 ? _adaptive_avg_pool2d : _adaptive_avg_pool3d)(
+                        grad, sizes.last(Rank));
+                  })
+      .no_derivative("self")
+      .samples(average_backward_samples);
+  d.define(largest, largest_adaptively<Rank>)
+      .derivative("self <- grad, self, result1",
+                  Rank == 2 ? adaptive_max_pool2d_backward : adaptive_max_pool3d_backward)
+      .samples(largest_samples);
+  d.define(largest + "_backward", route_gradient<Rank>)
+      .derivative("grad_output <- grad, indices", gather_from_places<Rank>)
+      .no_derivative("self")
+      .samples(largest_backward_samples);
+}
+
 }  // namespace
 
 void define_adaptive_pool(Definitions& d) {
-  d.define("adaptive_avg_pool1d", average_adaptively<1>).samples(R"(
+  d.define("adaptive_avg_pool1d", [](const Tensor& self, Ints output_size) {
+     return squeeze(adaptive_avg_pool2d(unsqueeze(self, -2), one_row(self, output_size)), -2);
+   }).samples(R"(
     t[2,3,11], [4]
     t[3,3], [7]
     float32[2,3,11], [1])");
-  constexpr const char* k2dSamples = R"(
+  d.define("adaptive_max_pool1d", [](const Tensor& self, Ints output_size) {
+     return without_row_axis(adaptive_max_pool2d(unsqueeze(self, -2), one_row(self, output_size)));
+   }).samples(R"(
+    t[2,3,11], [4]
+    t[3,3], [7])");
+  define_rank<2>(d, R"(
     t[2,3,7,9], [3,4]
     t[2,19,7,9]:channels_last, [2,11]
     t[3,6,6], [3,1]
     float32[2,19,7,7], [1,1]
     bfloat16[2,19,7,7]:channels_last, [1,1]
     !t[7,7], [2,2]
-    !t[1,3,7,7], [2,-1])";
-  d.define("adaptive_avg_pool2d", average_adaptively<2>).samples(k2dSamples);
-  d.define("_adaptive_avg_pool2d", average_adaptively<2>).samples(k2dSamples);
-  constexpr const char* k3dSamples = R"(
-    t[2,2,4,5,6], [3,2,4]
-    float32[2,4,5,6], [1,1,1])";
-  d.define("adaptive_avg_pool3d", average_adaptively<3>).samples(k3dSamples);
-  d.define("_adaptive_avg_pool3d", average_adaptively<3>).samples(k3dSamples);
-
-  d.define("adaptive_max_pool1d", largest_adaptively<1>).samples(R"(
-    t[2,3,11], [4]
-    t[3,3], [7])");
-  d.define("adaptive_max_pool2d", largest_adaptively<2>).samples(R"(
+    !t[1,3,7,7], [2,-1])", R"(
     t[2,3,7,9]:special, [3,4]
     t[2,19,7,9]:channels_last, [2,11]
     t[3,6,6], [1,1]
     !t[7,7], [2,2]
-    !t[1,3,0,7], [2,2])");
-  d.define("adaptive_max_pool3d", largest_adaptively<3>).samples("t[2,2,4,5,6], [3,2,4]");
+    !t[1,3,0,7], [2,2])", R"(
+    t[2,3,3,7], t[2,3,5,4]
+    t[2,5,1,1], t[2,5,3,4]:channels_last
+    !t[2,2], t[4,4])", R"(
+    t[2,3,2,3], t[2,3,4,5], int64[2,3,2,3]:0..20)");
+  define_rank<3>(d, R"(
+    t[2,2,4,5,6], [3,2,4]
+    float32[2,4,5,6], [1,1,1])", "t[2,2,4,5,6], [3,2,4]", "t[2,3,2,4], t[2,4,3,3]",
+                 "t[2,1,2,2], t[2,2,3,4], int64[2,1,2,2]:0..24");
+  d.define("adaptive_avg_pool3d_backward.grad_input",
+           [](const Tensor& grad_output, const Tensor& self, const Tensor& grad_input) {
+             return _adaptive_avg_pool3d_backward_out(grad_input, grad_output, self);
+           })
+      .samples("t[2,3,2,4], t[2,4,3,3], grad_input=t[2,4,3,3]");
 }
 
 }  // namespace tenon

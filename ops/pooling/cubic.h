@@ -9,23 +9,19 @@ namespace tenon {
 inline constexpr double kCubicSlope = -0.75;
 inline constexpr double kAntialiasedCubicSlope = -0.5;
 
-// The weight of an element at this distance, which isn't negative.
-inline Expr cubic_weight(const Expr& distance, double slope = kCubicSlope) {
-  const Expr near = ((slope + 2) * distance - (slope + 3)) * distance * distance + 1;
-  const Expr far = slope * (distance - 1) * (distance - 2) * (distance - 2);
-  return where(distance < 1, near, where(distance < 2, far, 0));
+// The weight of an element at this distance, and the rest of its Taylor series there. The filter
+// has one piece for distances up to 1, and another from there to 2.
+inline Exprs cubic_series(const Expr& distance, const Expr& is_near, double slope = kCubicSlope) {
+  const Expr& x = distance;
+  return {where(is_near, ((slope + 2) * x - (slope + 3)) * x * x + 1,
+                slope * (x - 1) * (x - 2) * (x - 2)),
+          where(is_near, (3 * (slope + 2) * x - 2 * (slope + 3)) * x, slope * (x - 2) * (3 * x - 4)),
+          where(is_near, 3 * (slope + 2) * x - (slope + 3), slope * (3 * x - 5)),
+          where(is_near, constant(slope + 2, x.type()), slope)};
 }
 
-// The value at `place`, from the four elements around it. `element` takes a whole float.
-template <class Element>
-Expr interpolate_cubic(const Expr& place, const Element& element) {
-  const Expr below = floor(place);
-  const Expr share = place - below;
-  Expr total = element(below - 1) * cubic_weight(share + 1);
-  for (int offset = 0; offset <= 2; ++offset) {
-    total = fma(element(below + offset), cubic_weight(abs(share - offset)), total);
-  }
-  return total;
+inline Expr cubic_weight(const Expr& distance, double slope) {
+  return where(distance < 2, cubic_series(distance, distance < 1, slope)[0], 0);
 }
 
 }  // namespace tenon

@@ -5,6 +5,20 @@
 
 namespace tenon {
 
+// As WindowTrace::fold, for a window that lies wholly in input 0.
+inline Exprs fold_inside(Trace& t, Span<Expr> starts, Span<Expr> sizes, Span<Expr> initial,
+                         const WindowTrace::Step& step) {
+  return fold_box(sizes, initial, [&](Span<Expr> point, Span<Expr> values) {
+    Exprs indices;
+    Expr place = 0;
+    for (int axis = 0; axis < point.ssize(); ++axis) {
+      indices.push_back(starts[axis] + point[axis]);
+      place = place * t.input_size(0, axis) + indices.back();
+    }
+    return step({t.input_at(0, indices, true), true, place}, values);
+  });
+}
+
 // The largest value doesn't depend on its place, so that finding the place can be left out. Of
 // equal values the first is chosen, and of NaNs the last.
 template <class Fold>

@@ -2,6 +2,7 @@
 #include <tenon/promotion.h>
 
 #include "largest.h"
+#include "routing.h"
 
 namespace tenon {
 namespace {
@@ -20,7 +21,7 @@ Shape pooled_sizes(const Tensor& self, const Window& window, bool ceil_mode) {
 template <size_t Rank, bool WithIndices>
 auto pool_largest(Results& results, const Tensor& self, Ints kernel_size, Ints stride, Ints padding,
                   Ints dilation, bool ceil_mode) {
-  require_dtype(self.dtype(), Rank == 1 && !WithIndices ? kFloats : kReals);
+  require_dtype(self.dtype(), kReals);
   const Window window = Window::for_pooling(Rank, kernel_size, stride, padding, dilation);
   const Shape sizes = pooled_sizes(self, window, ceil_mode);
   const Shape strides = image_strides(self, sizes, Rank);
@@ -38,41 +39,74 @@ auto pool_largest(Results& results, const Tensor& self, Ints kernel_size, Ints s
   }
 }
 
+// Places are found only if a gradient may be wanted.
+template <size_t Rank>
+Tensor largest_values(Results& results, const Tensor& self, Ints kernel_size, Ints stride,
+                      Ints padding, Ints dilation, bool ceil_mode) {
+  if (!self.has_key(DispatchKey::Autograd)) {
+    return pool_largest<Rank, false>(results, self, kernel_size, stride, padding, dilation,
+                                     ceil_mode);
+  }
+  const auto pool = Rank == 2 ? max_pool2d_with_indices : max_pool3d_with_indices;
+  return std::get<0>(pool(self, kernel_size, stride, padding, dilation, ceil_mode));
+}
+
+// A line is pooled as an image of one row.
+template <auto Pool>
+auto pool_line(const Tensor& self, Ints kernel_size, Ints stride, Ints padding, Ints dilation,
+               bool ceil_mode) {
+  require_images(self, 1);
+  const Window line = Window::for_pooling(1, kernel_size, stride, padding, dilation);
+  return Pool(unsqueeze(self, -2), {1, line.size[0]}, {1, line.stride[0]}, {0, line.padding[0]},
+              {1, line.dilation[0]}, ceil_mode);
+}
+
+// Each index must lie in its own window, as those of the forward pass do.
 template <size_t Rank>
 Tensor route_gradient(Results& results, const Tensor& grad_output, const Tensor& self,
                       Ints kernel_size, Ints stride, Ints padding, Ints dilation, bool ceil_mode,
                       const Tensor& indices) {
   require_dtype(self.dtype(), kFloats);
-  const Shape sizes = pooled_sizes(
-      self, Window::for_pooling(Rank, kernel_size, stride, padding, dilation), ceil_mode);
-  require(grad_output.sizes() == sizes && indices.sizes() == sizes,
-          "grad_output and indices must have sizes {}, but are {} and {}", sizes, grad_output,
-          indices);
-  require<TypeError>(grad_output.dtype() == self.dtype() && indices.dtype() == DType::Int64,
-                     "grad_output must be {} and indices int64, but they are {} and {}",
-                     self.dtype(), grad_output, indices);
-  Tensor result = results.make(0, self.sizes(), image_strides(self, self.sizes(), Rank),
-                               self.dtype(), self.device());
-  launch_copy(result, Tensor::from_number(0));
-
-  // In either memory format, the pooled axes are one run that an index counts along.
-  const int64_t places = element_count(self.sizes().last(Rank));
-  Shape flat_sizes = with_last_sizes(self, Shape(Rank, 1));
-  flat_sizes.back() = places;
-  const Tensor flat = result.view_with(flat_sizes, image_strides(self, self.sizes(), Rank),
-                                       result.storage_offset());
-  Launch(sizes)
-      .input(grad_output)
-      .input(indices)
-      .indexed_output(flat, last_axes(flat, 1))
-      .scatter("max_pool_backward", [](Trace& t) {
-        // -1 is the place of a window that lay wholly in the padding.
-        const Expr place = t.input(1);
-        const Expr is_inside = place >= 0 && place < t.output_size(0, 0);
-        check(is_inside || place == -1, TENON_ERROR_INDEX, "an index is out of range");
-        t.output_at(0, {place}, is_inside, t.input(0), TENON_SCATTER_ADD);
+  const Window window = Window::for_pooling(Rank, kernel_size, stride, padding, dilation);
+  require_gradient(grad_output, pooled_sizes(self, window, ceil_mode), self);
+  require_places(indices, grad_output);
+  Tensor result = make_images(results, self, self.sizes(), Rank);
+  if (element_count(window.overlaps()) > kLargestUnrolled) {
+    return scatter_to_places(result, grad_output, indices, Rank, TENON_SCATTER_ADD);
+  }
+  window.add_cover_to(Launch(self.sizes()), grad_output, self.sizes())
+      .indexed_input(indices, last_axes(indices, Rank))
+      .output(result)
+      .map("max_pool_backward", [](Trace& t) {
+        const CoverTrace cover(t);
+        t.output(0, cover.sum([&](Span<Expr> window, const Expr& is_window) {
+          const Expr won = t.input_at(1, window, is_window) == cover.place();
+          return where(won, t.input_at(0, window, is_window), 0);
+        }));
       });
   return result;
+}
+
+Tensor find_and_route(const Tensor& grad_output, const Tensor& self, Ints kernel_size, Ints stride,
+                      Ints padding, Ints dilation, bool ceil_mode) {
+  const auto [values, indices] =
+      max_pool2d_with_indices(self, kernel_size, stride, padding, dilation, ceil_mode);
+  return max_pool2d_with_indices_backward(grad_output, self, kernel_size, stride, padding, dilation,
+                                          ceil_mode, indices);
+}
+
+template <size_t Rank>
+void define_rank(Definitions& d, const char* samples, const char* backward_samples) {
+  const std::string name = "max_pool" + std::to_string(Rank) + "d";
+  d.define(name, largest_values<Rank>).samples(samples);
+  d.define(name + "_with_indices", pool_largest<Rank, true>)
+      .derivative("self <- grad, self, kernel_size, stride, padding, dilation, ceil_mode, result1",
+                  Rank == 2 ? max_pool2d_with_indices_backward : max_pool3d_with_indices_backward)
+      .samples(samples);
+  d.define(name + "_with_indices_backward", route_gradient<Rank>)
+      .derivative("grad_output <- grad, indices", gather_from_places<Rank>)
+      .no_derivative("self")
+      .samples(backward_samples);
 }
 
 }  // namespace
@@ -82,8 +116,17 @@ void define_max_pool(Definitions& d) {
     t[2,3,11], [3]
     t[3,11]:special, [3], [2], [1], [2], True
     !t[11], [2])";
-  d.define("max_pool1d", pool_largest<1, false>).samples(k1dSamples);
-  d.define("max_pool1d_with_indices", pool_largest<1, true>).samples(k1dSamples);
+  d.define("max_pool1d", [](const Tensor& self, Ints kernel_size, Ints stride, Ints padding,
+                            Ints dilation, bool ceil_mode) {
+     require_dtype(self.dtype(), kFloats);
+     const Tensor row = pool_line<max_pool2d>(self, kernel_size, stride, padding, dilation, ceil_mode);
+     return contiguous(squeeze(row, -2));
+   }).samples(k1dSamples);
+  d.define("max_pool1d_with_indices", [](const Tensor& self, Ints kernel_size, Ints stride,
+                                         Ints padding, Ints dilation, bool ceil_mode) {
+     return without_row_axis(pool_line<max_pool2d_with_indices>(self, kernel_size, stride, padding,
+                                                                dilation, ceil_mode));
+   }).samples(k1dSamples);
   constexpr const char* k2dSamples = R"(
     t[2,3,8,9], [2,2]
     t[2,19,8,9]:channels_last, [3,3], [2,2], [1,1]
@@ -94,20 +137,18 @@ void define_max_pool(Definitions& d) {
     !t[1,2,4,4], [5,5]
     !t[1,2,4,4], [2,2], [1,1], [2,2]
     !t[1,2,4,4], [2,2], [0,0])";
-  d.define("max_pool2d", pool_largest<2, false>).samples(k2dSamples);
-  d.define("max_pool2d_with_indices", pool_largest<2, true>).samples(k2dSamples);
+  define_rank<2>(d, k2dSamples, R"(
+    t[1,2,2], t[1,4,5], [2,2], [2,2], [0,0], [1,1], False, int64[1,2,2]:{5,2,11,18}
+    t[1,2,2,2], t[1,2,4,4]:channels_last, [3,3], [2,2], [1,1], [1,1], False, int64[1,2,2,2]:{5,5,5,15,0,7,12,10}
+    t[2,2,2], t[2,6,6], [5,5], [1,1], [0,0], [1,1], False, int64[2,2,2]:7..11
+    !t[3,2,2], t[3,4,6], [2,2], [2,2], [0,0], [1,1], False, int64[3,2,2]:0..24)");
+  d.define("max_pool2d_backward", find_and_route)
+      .samples("float32[2,3,2,3], float32[2,3,4,5], [3,3], [2,2], [1,1]");
   constexpr const char* k3dSamples = R"(
     t[2,2,4,5,6], [2,2,2]
     t[2,4,5,6]:special, [3,2,3], [2,1,2], [1,1,0], [1,2,1], True)";
-  d.define("max_pool3d", pool_largest<3, false>).samples(k3dSamples);
-  d.define("max_pool3d_with_indices", pool_largest<3, true>).samples(k3dSamples);
-  d.define("max_pool2d_with_indices_backward", route_gradient<2>).samples(R"(
-    t[2,3,2,3], t[2,3,4,6], [2,2], [2,2], [0,0], [1,1], False, int64[2,3,2,3]:0..24
-    t[2,3,2,2], t[2,3,4,4]:channels_last, [3,3], [2,2], [1,1], [1,1], False, int64[2,3,2,2]:0..16
-    t[3,2,3], t[3,4,6], [2,2], [2,2], [0,0], [1,1], False, int64[3,2,3]:0..24
-    !t[3,2,2], t[3,4,6], [2,2], [2,2], [0,0], [1,1], False, int64[3,2,2]:0..24)");
-  d.define("max_pool3d_with_indices_backward", route_gradient<3>).samples(R"(
-    t[2,1,2,3], t[2,2,4,6], [2,2,2], [2,2,2], [0,0,0], [1,1,1], False, int64[2,1,2,3]:0..48)");
+  define_rank<3>(d, k3dSamples, R"(
+    t[1,1,1,2], t[1,2,2,4], [2,2,2], [2,2,2], [0,0,0], [1,1,1], False, int64[1,1,1,2]:{13,6})");
 }
 
 }  // namespace tenon

@@ -1,8 +1,11 @@
 operator_files += files(
   'adaptive_pool.cpp',
+  'affine_grid.cpp',
   'average_pool.cpp',
+  'fractional_pool.cpp',
   'grid_sample.cpp',
   'max_pool.cpp',
+  'unpool.cpp',
   'upsample.cpp',
 )
-library_sources += files('window.cpp')
+library_sources += files('routing.cpp', 'taps.cpp', 'window.cpp')

@@ -1,147 +1,138 @@
-// Resampling to a new size, by the nearest element or by interpolation.
+// Resampling to a new size, by the nearest element or by interpolation, and its gradient.
 #include <tenon/definitions.h>
 #include <tenon/promotion.h>
 
-#include "cubic.h"
+#include <algorithm>
+
+#include "taps.h"
 #include "window.h"
 
 namespace tenon {
 namespace {
-
-// kNearest goes by an element's leading edge, and kNearestExact by its centre.
-enum Filter : uint8_t { kNearest, kNearestExact, kLinear, kCubic, kSmoothLinear, kSmoothCubic };
 
 struct Method {
   Filter filter;
   bool align_corners = false;
 };
 
-// One for each axis: how much the result was meant to be enlarged, before its size was rounded.
-using Scales = SmallVector<std::optional<double>, 3>;
+// How much an axis was meant to be enlarged, before its size was rounded.
+using Scale = std::optional<double>;
+using Scales = SmallVector<Scale, 3>;
+using Resamplings = SmallVector<Resampling, 3>;
 
-// How far along the input one step along the result goes.
-double step_in_input(Method method, size_t rank, int64_t from, int64_t to,
-                     std::optional<double> scale) {
-  if (method.align_corners) {
-    return to > 1 ? static_cast<double>(from - 1) / static_cast<double>(to - 1) : 0;
+// Where the size stays or doubles, some of PyTorch's kernels for kNearest ignore the scale.
+Resamplings plan_axes(Ints from, Ints to, Method method, const Scales& scales, bool has_shortcuts) {
+  const auto [filter, align_corners] = method;
+  Resamplings axes;
+  for (size_t axis = 2; axis < from.size(); ++axis) {
+    const bool is_same = to[axis] == from[axis];
+    const bool by_sizes = filter == kNearest
+                              ? has_shortcuts && (is_same || to[axis] - from[axis] == from[axis])
+                              : is_same && filter != kCubic && filter != kNearestExact;
+    const auto old_size = static_cast<double>(from[axis]);
+    const auto new_size = static_cast<double>(to[axis]);
+    const double scale = by_sizes ? 0 : scales[axis - 2].value_or(0);
+    double step = scale > 0 ? 1 / scale : old_size / new_size;
+    if (align_corners) step = new_size > 1 ? (old_size - 1) / (new_size - 1) : 0;
+    axes.push_back({filter, align_corners, from[axis], to[axis], step});
   }
-  // In these cases PyTorch goes by the sizes, whatever the scale.
-  const bool by_sizes = method.filter == kNearest ? rank == 2 && to % from == 0 && to / from <= 2
-                                                  : to == from && method.filter != kCubic &&
-                                                        method.filter != kNearestExact;
-  if (!by_sizes && scale.value_or(0) > 0) return 1 / scale.value_or(1);
-  return static_cast<double>(from) / static_cast<double>(to);
+  return axes;
 }
 
-Expr index_at(Trace& t, int axis, const Expr& place) {
-  return minimum(maximum(cast(place, DType::Int64), 0), t.input_size(0, axis) - 1);
+// PyTorch's forward pass has the shortcuts for many channels-last channels, and for small images.
+bool has_shortcuts(const Tensor& self, Ints sizes) {
+  if (self.dim() == 3) return false;
+  if (self.dim() == 4 && sizes[2] <= 128 - sizes[3]) return true;
+  return self.size(1) > 3 && self.is_contiguous(self.dim() == 4 ? MemoryFormat::ChannelsLast
+                                                                : MemoryFormat::ChannelsLast3d);
 }
 
-void nearest_formula(Trace& t) {
-  Exprs indices;
-  for (int axis = 0; axis < t.option(0); ++axis) {
-    const Expr coordinate = t.option(1) == kNearest ? t.position(axis) : t.position(axis) + 0.5;
-    indices.push_back(index_at(t, axis, coordinate * t.parameter(axis, DType::Float32)));
-  }
-  t.output(0, t.input_at(0, indices, true));
-}
-
-// Interpolates along the axes that `indices` hasn't yet fixed.
-Expr interpolate(Trace& t, DType type, Exprs indices) {
-  const auto axis = static_cast<int>(indices.size());
-  if (axis == t.option(0)) return cast(t.input_at(0, indices, true), type);
-  const Expr step = t.parameter(axis, type);
-  const Expr coordinate = cast(t.position(axis), type);
-  const Expr unbounded = t.option(2) != 0 ? coordinate * step : fma(coordinate + 0.5, step, -0.5);
-  if (t.option(1) == kCubic) {
-    indices.push_back({});
-    return interpolate_cubic(unbounded, [&](const Expr& whole) {
-      indices.back() = index_at(t, axis, whole);
-      return interpolate(t, type, indices);
-    });
-  }
-  const Expr place = maximum(unbounded, 0);
-  const Expr below = index_at(t, axis, place);
-  const Expr share = minimum(place - below, 1);
-  indices.push_back(below);
-  const Expr first = interpolate(t, type, indices);
-  indices.back() = minimum(below + 1, t.input_size(0, axis) - 1);
-  const Expr mixed = fma(first, 1 - share, interpolate(t, type, indices) * share);
-  // PyTorch rounds bytes after each axis.
-  return is_integral(t.input_dtype(0)) ? floor(mixed + 0.5) : mixed;
-}
-
-void interpolation_formula(Trace& t) {
-  const DType dtype = t.input_dtype(0);
-  t.output(0, interpolate(t, dtype == DType::Float64 ? dtype : DType::Float32, {}));
-}
-
-// Antialiasing: a weighted mean, under a filter that is stretched as much as the image shrinks.
-void smoothing_formula(Trace& t) {
-  const DType type = compute_dtype(t.input_dtype(0));
-  const bool is_cubic = t.option(1) == kSmoothCubic;
-  Exprs starts, lengths, centres, stretches;
-  for (int axis = 0; axis < t.option(0); ++axis) {
-    const Expr step = t.parameter(axis, type);
-    const Expr centre = (cast(t.position(axis), type) + 0.5) * step;
-    const Expr stretch = maximum(step, 1);
-    const Expr reach = stretch * (is_cubic ? 2 : 1);
-    starts.push_back(index_at(t, axis, centre - reach + 0.5));
-    lengths.push_back(index_at(t, axis, centre + reach - 0.5) + 1 - starts.back());
-    centres.push_back(centre);
-    stretches.push_back(stretch);
-  }
-  const Expr zero = constant(0, type);
-  const Exprs sums = fold_box(lengths, {zero, zero}, [&](Span<Expr> point, Span<Expr> so_far) {
+void take_nearest(const Tensor& result, const Tensor& self, const Resamplings& axes) {
+  Launch launch(result.sizes());
+  launch.indexed_input(self, last_axes(self, axes.size()))
+      .option(axes.ssize())
+      .option(axes[0].filter);
+  for (int64_t n = 0; n < axes.ssize(); ++n) launch.coordinate(2 + n).parameter(axes[n].step);
+  launch.output(result).map("upsample", [](Trace& t) {
     Exprs indices;
-    Expr weight = 1;
-    for (size_t axis = 0; axis < point.size(); ++axis) {
-      indices.push_back(starts[axis] + point[axis]);
-      const Expr distance = abs(indices.back() - centres[axis] + 0.5) / stretches[axis];
-      weight = weight * (is_cubic ? cubic_weight(distance, kAntialiasedCubicSlope)
-                                  : maximum(1 - distance, 0));
+    for (int axis = 0; axis < t.option(0); ++axis) {
+      indices.push_back(nearest_index(t.option(1), t.position(axis),
+                                      t.parameter(axis, DType::Float32), t.input_size(0, axis)));
     }
-    return Exprs{fma(t.input_at(0, indices, true), weight, so_far[0]), so_far[1] + weight};
+    t.output(0, t.input_at(0, indices, true));
   });
-  t.output(0, where(sums[1] == 0, 0, sums[0] / sums[1]));
 }
 
-Formula formula_for(Filter filter) {
-  if (filter == kNearest || filter == kNearestExact) return nearest_formula;
-  return filter == kLinear || filter == kCubic ? interpolation_formula : smoothing_formula;
+// Forwards the last axis comes first, which decides how bytes are rounded; backwards it comes last.
+void resample_in_turn(const Tensor& result, Tensor images, const Resamplings& axes,
+                      bool backwards) {
+  const DType dtype = result.dtype();
+  Shape order;
+  for (int64_t n = 0; n < axes.ssize(); ++n) {
+    const bool stays = axes[n].from == axes[n].to && (axes[n].step == 1 || dtype == DType::UInt8);
+    if (!stays) order.insert(backwards ? order.size() : 0, 2 + n);
+  }
+  if (order.empty()) launch_copy(result, images);
+  for (const int64_t axis : order) {
+    Shape sizes(images.sizes());
+    sizes[axis] = result.size(axis);
+    const Tensor next = axis == order.back()
+                            ? result
+                            : Tensor::allocate(sizes, image_strides(result, sizes, axes.size()),
+                                               is_half(dtype) ? DType::Float32 : dtype,
+                                               result.device());
+    const Taps taps(axes[axis - 2], dtype, result.device());
+    (backwards ? taps.transposed() : taps).apply(next, images, axis);
+    images = next;
+  }
+}
+
+Shape resampled_sizes(Ints input_size, Ints output_size, size_t rank) {
+  require(input_size.size() == rank + 2 && output_size.size() == rank,
+          "the input must have {} sizes and the output {}, but they are {} and {}", rank + 2, rank,
+          input_size, output_size);
+  per_axis(input_size.last(rank), rank, "the input's size", 1);
+  Shape sizes(input_size.first(2));
+  sizes.append(per_axis(output_size, rank, "output_size", 1));
+  return sizes;
 }
 
 Tensor resample(Results& results, const Tensor& self, Ints output_size, Method method,
                 const Scales& scales) {
   const size_t rank = scales.size();
-  const bool takes_bytes =
-      method.filter <= kNearestExact || (method.filter == kLinear && rank == 2);
-  require_dtype(self.dtype(), takes_bytes ? kFloats | DTypes{1 << TENON_UINT8} : kFloats);
-  require(self.sizes().size() == rank + 2 && output_size.size() == rank,
-          "the input must have rank {} and output_size {} values, but they are {} and {}", rank + 2,
-          rank, self, output_size);
+  const bool is_nearest = method.filter <= kNearestExact;
+  require_dtype(self.dtype(),
+                is_nearest || rank == 2 ? kFloats | DTypes{1 << TENON_UINT8} : kFloats);
+  const Shape sizes = resampled_sizes(self.sizes(), output_size, rank);
   require_images(self, rank);
-  const Shape sizes = with_last_sizes(self, per_axis(output_size, rank, "output_size", 1));
-  Tensor result =
-      results.make(0, sizes, image_strides(self, sizes, rank), self.dtype(), self.device());
-  Launch launch(sizes);
-  launch.indexed_input(self, last_axes(self, rank))
-      .option(scales.ssize())
-      .option(method.filter)
-      .option(method.align_corners ? 1 : 0);
-  for (int64_t axis = 2; axis < self.dim(); ++axis) {
-    launch.coordinate(axis).parameter(
-        step_in_input(method, rank, self.size(axis), sizes[axis], scales[axis - 2]));
-  }
-  launch.output(result).map("upsample", formula_for(method.filter));
+  Tensor result = make_images(results, self, sizes, rank);
+  const Resamplings axes =
+      plan_axes(self.sizes(), sizes, method, scales, has_shortcuts(self, sizes));
+  is_nearest ? take_nearest(result, self, axes) : resample_in_turn(result, self, axes, false);
   return result;
 }
 
-Tensor resample_by_either(Results& results, const Tensor& input, size_t rank,
-                          OptionalInts output_size, Method method, OptionalSpan<double> factors) {
+Tensor resample_back(Results& results, const Tensor& grad_output, Ints output_size, Ints input_size,
+                     Method method, const Scales& scales) {
+  require_dtype(grad_output.dtype(), kFloats);
+  const Shape sizes = resampled_sizes(input_size, output_size, scales.size());
+  require_gradient(grad_output, sizes, grad_output);
+  // Only some of PyTorch's gradients keep the memory format.
+  const bool is_contiguous = method.filter == kCubic || method.filter >= kSmoothCubic ||
+                             (method.filter <= kNearestExact && scales.size() == 3);
+  Tensor result = is_contiguous
+                      ? results.make(0, input_size, grad_output.dtype(), grad_output.device())
+                      : make_images(results, grad_output, input_size, scales.size());
+  resample_in_turn(result, grad_output, plan_axes(input_size, sizes, method, scales, true), true);
+  return result;
+}
+
+// The size and scales that a `.vec` form stands for.
+std::pair<Shape, Scales> by_either(const Tensor& input, size_t rank, OptionalInts output_size,
+                                   OptionalSpan<double> factors) {
   require(output_size.has_value() != factors.has_value(),
           "give either output_size or scale_factors");
-  if (!factors) return resample(results, input, output_size.value_or(Ints()), method, Scales(rank));
+  if (!factors) return {Shape(output_size.value_or(Ints())), Scales(rank)};
   require(factors->size() == rank && input.sizes().size() == rank + 2,
           "the input must have rank {} and scale_factors {} values, but they have {} and {}",
           rank + 2, rank, input.dim(), factors->size());
@@ -151,98 +142,128 @@ Tensor resample_by_either(Results& results, const Tensor& input, size_t rank,
     sizes.push_back(Scalar(factor * static_cast<double>(input.size(2 + sizes.ssize()))).integer());
     scales.push_back(factor);
   }
-  return resample(results, input, sizes, method, scales);
+  return {sizes, scales};
 }
 
-// There is a scale for each axis.
-template <Filter Kind, class... Scale>
-void define_nearest(Definitions& d, const std::string& name, const char* samples,
-                    const char* samples_by_either) {
-  d.define(name, [](Results& results, const Tensor& self, Ints size, Scale... scales) {
-     return resample(results, self, size, {Kind}, {scales...});
-   }).samples(samples);
-  d.define(name + ".vec", [](Results& results, const Tensor& input, OptionalInts size,
+struct Samples {
+  const char* forward;
+  const char* by_either;
+  const char* backward;
+};
+
+// An operator, its `.vec` form and its gradient. `Align` is bool if they take align_corners, and
+// there is a number in `Axis` for each scale. Resampling is linear, so each of the two directions
+// is the other's derivative.
+template <Filter Kind, auto Forward, auto Backward, class... Align, size_t... Axis>
+void define_axes(Definitions& d, const std::string& name, const Samples& samples,
+                 std::tuple<Align...> /*align*/, std::index_sequence<Axis...> /*axes*/) {
+  static const std::string options =
+      std::string(sizeof...(Align) > 0 ? ", align_corners" : "") +
+      std::array{", scales", ", scales_h, scales_w",
+                 ", scales_d, scales_h, scales_w"}[sizeof...(Axis) - 1];
+  static const std::string forward_rule = "self <- grad, output_size, self.sizes" + options;
+  static const std::string backward_rule = "grad_output <- grad, output_size" + options;
+  d.define(name,
+           [](Results& results, const Tensor& self, Ints size, Align... align,
+              decltype(void(Axis), Scale())... scales) {
+             return resample(results, self, size, {Kind, align...}, {scales...});
+           })
+      .derivative(forward_rule.c_str(), Backward)
+      .samples(samples.forward);
+  d.define(name + ".vec", [](const Tensor& input, OptionalInts size, Align... align,
                              OptionalSpan<double> factors) {
-     return resample_by_either(results, input, sizeof...(Scale), size, {Kind}, factors);
-   }).samples(samples_by_either);
+     const auto [sizes, scales] = by_either(input, sizeof...(Axis), size, factors);
+     return Forward(input, sizes, align..., scales[Axis]...);
+   }).samples(samples.by_either);
+  d.define(name + "_backward",
+           [](Results& results, const Tensor& grad_output, Ints size, Ints input_size,
+              Align... align, decltype(void(Axis), Scale())... scales) {
+             return resample_back(results, grad_output, size, input_size, {Kind, align...},
+                                  {scales...});
+           })
+      .derivative(backward_rule.c_str(), Forward)
+      .samples(samples.backward);
 }
 
-template <Filter Kind, class... Scale>
-void define_interpolating(Definitions& d, const std::string& name, const char* samples,
-                          const char* samples_by_either) {
-  d.define(name, [](Results& results, const Tensor& self, Ints size, bool align_corners,
-                    Scale... scales) {
-     return resample(results, self, size, {Kind, align_corners}, {scales...});
-   }).samples(samples);
-  d.define(name + ".vec", [](Results& results, const Tensor& input, OptionalInts size,
-                             bool align_corners, OptionalSpan<double> factors) {
-     return resample_by_either(results, input, sizeof...(Scale), size, {Kind, align_corners},
-                               factors);
-   }).samples(samples_by_either);
-}
+// Choose the forward operator among the overloads of its name, by its scales.
+template <Filter Kind, class... Scales>
+struct Family {
+  using Axes = std::index_sequence_for<Scales...>;
+
+  template <Tensor (*Forward)(const Tensor&, Ints, Scales...), auto Backward>
+  static void nearest(Definitions& d, const std::string& name, const Samples& samples) {
+    define_axes<Kind, Forward, Backward>(d, name, samples, std::tuple(), Axes());
+  }
+  template <Tensor (*Forward)(const Tensor&, Ints, bool, Scales...), auto Backward>
+  static void interpolating(Definitions& d, const std::string& name, const Samples& samples) {
+    define_axes<Kind, Forward, Backward>(d, name, samples, std::tuple(false), Axes());
+  }
+};
+template <Filter Kind>
+using Lines = Family<Kind, Scale>;
+template <Filter Kind>
+using Images = Family<Kind, Scale, Scale>;
+template <Filter Kind>
+using Volumes = Family<Kind, Scale, Scale, Scale>;
+
+constexpr Samples kNearestLines{"t[2,3,4], [8], 2.2", "t[2,3,7], None, [0.6]",
+                                "t[2,3,9], [9], [2,3,4], 2.3"};
+constexpr Samples kNearestImages{R"(
+    t[2,3,4,5], [8,10]
+    t[2,19,7,5]:channels_last, [3,11]
+    t[1,2,4,4], [4,9], 1.2, 2.3
+    t[1,2,4,4], [4,4], 1.2, 1.2
+    t[1,2,4,4], [8,8], 2.2, 2.2
+    float32[1,1,1,65], [2,130], 2.0, 2.01
+    t[0,2,4,4], [3,3]
+    !t[3,4,5], [8,10]
+    !t[1,3,4,5], [0,10])",
+                                 R"(
+    t[2,3,4,5], [7,3], None
+    t[2,3,4,5], None, [2.0,1.7]
+    !t[2,3,4,5], None, None
+    !t[2,3,4,5], [8,10], [2.0,2.0])",
+                                 R"(
+    t[2,3,8,3]:channels_last, [8,3], [2,3,4,5]
+    !t[2,3,8,4], [8,3], [2,3,4,5])"};
+constexpr Samples kNearestVolumes{"t[2,2,3,4,5], [5,8,3]", "t[1,2,3,4,5], None, [2.0,0.5,1.5]",
+                                  "t[1,2,5,4,2]:channels_last, [5,4,2], [1,2,3,2,3]"};
+constexpr Samples kInterpolatedImages{R"(
+    t[2,3,4,5], [8,11], False
+    t[2,5,17,9]:channels_last, [3,4], False
+    t[2,3,7,5], [3,11], True
+    t[1,2,4,4], [4,9], False, 1.2, 2.3
+    float64[1,2,4,4], [4,4], False, 1.2, 1.2
+    float32[1,2,1,4], [3,1], True
+    !t[3,4,5], [8,10], False)",
+                                      R"(
+    float32[2,3,4,5], [7,3], True, None
+    float32[2,3,9,5], None, False, [0.4,1.7]
+    !t[2,3,4,5], None, False, [2.0])",
+                                      R"(
+    t[2,3,8,3], [8,3], [2,3,4,7], False
+    float32[2,3,5,2]:channels_last, [5,2], [2,3,1,5], True
+    float64[1,2,9,12], [9,12], [1,2,4,3], False, 2.3, 1.5)"};
 
 }  // namespace
 
 void define_upsample(Definitions& d) {
-  using Scale = std::optional<double>;
-  define_nearest<kNearest, Scale>(d, "upsample_nearest1d", "t[2,3,4], [8], 2.2",
-                                  "t[2,3,7], None, [0.6]");
-  define_nearest<kNearest, Scale, Scale>(d, "upsample_nearest2d", R"(
-    t[2,3,4,5], [8,10]
-    t[2,19,7,5]:channels_last, [3,11]
-    t[1,2,4,4], [4,9], 1.2, 2.3
-    t[0,2,4,4], [3,3]
-    !t[3,4,5], [8,10]
-    !t[1,3,4,5], [0,10])",
-                                         R"(
-    t[2,3,4,5], [7,3], None
-    t[2,3,4,5], None, [2.0,1.7]
-    !t[2,3,4,5], None, None
-    !t[2,3,4,5], [8,10], [2.0,2.0])");
-  define_nearest<kNearest, Scale, Scale, Scale>(d, "upsample_nearest3d", "t[2,2,3,4,5], [5,8,3]",
-                                                "t[1,2,3,4,5], None, [2.0,0.5,1.5]");
-  define_nearest<kNearestExact, Scale>(d, "_upsample_nearest_exact1d", "t[2,3,4], [8], 2.2",
-                                       "t[2,3,7], None, [0.6]");
-  define_nearest<kNearestExact, Scale, Scale>(d, "_upsample_nearest_exact2d", R"(
-    t[2,19,7,5]:channels_last, [3,11]
-    t[1,2,4,4], [4,9], 1.2, 2.3
-    t[1,2,4,4], [4,4], 1.2, 1.2
-    t[1,2,4,4], [8,8], 2.2, 2.2)",
-                                              "t[2,3,4,5], None, [2.0,1.7]");
+  Lines<kNearest>::nearest<upsample_nearest1d, upsample_nearest1d_backward>(d, "upsample_nearest1d", kNearestLines);
+  Images<kNearest>::nearest<upsample_nearest2d, upsample_nearest2d_backward>(d, "upsample_nearest2d", kNearestImages);
+  Volumes<kNearest>::nearest<upsample_nearest3d, upsample_nearest3d_backward>(d, "upsample_nearest3d", kNearestVolumes);
+  Lines<kNearestExact>::nearest<_upsample_nearest_exact1d, _upsample_nearest_exact1d_backward>(d, "_upsample_nearest_exact1d", kNearestLines);
+  Images<kNearestExact>::nearest<_upsample_nearest_exact2d, _upsample_nearest_exact2d_backward>(d, "_upsample_nearest_exact2d", kNearestImages);
+  Volumes<kNearestExact>::nearest<_upsample_nearest_exact3d, _upsample_nearest_exact3d_backward>(d, "_upsample_nearest_exact3d", kNearestVolumes);
 
-  define_interpolating<kLinear, Scale>(d, "upsample_linear1d", "t[2,3,4], [9], True",
-                                       "t[2,3,7], None, False, [1.5]");
-  define_interpolating<kLinear, Scale, Scale>(d, "upsample_bilinear2d", R"(
-    t[2,3,4,5], [8,10], False
-    t[2,19,7,5]:channels_last, [3,11], True
-    t[1,2,4,4], [4,9], False, 1.2, 2.3
-    t[1,2,1,4], [3,1], True
-    !t[3,4,5], [8,10], False)",
-                                              R"(
-    t[2,3,4,5], [7,3], True, None
-    t[2,3,4,5], None, False, [2.0,1.7]
-    !t[2,3,4,5], None, False, [2.0])");
-  define_interpolating<kLinear, Scale, Scale, Scale>(d, "upsample_trilinear3d",
-                                                     "t[2,2,3,4,5], [5,8,3], False",
-                                                     "t[1,2,3,4,5], [2,5,7], True, None");
-
-  constexpr const char* kFloatSamples = R"(
-    float32[2,3,4,5], [8,11], False
-    float32[2,5,17,9]:channels_last, [3,4], False
-    float64[2,3,7,5], [3,11], True
-    float64[1,2,4,4], [4,9], False, 1.2, 2.3
-    float64[1,2,4,4], [4,4], False, 1.2, 1.2
-    float32[1,2,1,4], [3,1], True
-    !t[3,4,5], [8,10], False)";
-  constexpr const char* kFloatSamplesByEither = R"(
-    float32[2,3,4,5], [7,3], True, None
-    float32[2,3,9,5], None, False, [0.4,1.7])";
-  define_interpolating<kCubic, Scale, Scale>(d, "upsample_bicubic2d", kFloatSamples,
-                                             kFloatSamplesByEither);
-  define_interpolating<kSmoothLinear, Scale, Scale>(d, "_upsample_bilinear2d_aa", kFloatSamples,
-                                                    kFloatSamplesByEither);
-  define_interpolating<kSmoothCubic, Scale, Scale>(d, "_upsample_bicubic2d_aa", kFloatSamples,
-                                                   kFloatSamplesByEither);
+  Lines<kLinear>::interpolating<upsample_linear1d, upsample_linear1d_backward>(d, "upsample_linear1d",
+      {"t[2,3,4], [9], True", "t[2,3,7], None, False, [1.5]", "t[2,3,9], [9], [2,3,4], True"});
+  Images<kLinear>::interpolating<upsample_bilinear2d, upsample_bilinear2d_backward>(d, "upsample_bilinear2d", kInterpolatedImages);
+  Volumes<kLinear>::interpolating<upsample_trilinear3d, upsample_trilinear3d_backward>(d, "upsample_trilinear3d",
+      {"t[2,2,3,4,5], [5,8,3], False", "t[1,2,3,4,5], [2,5,7], True, None", "t[1,2,5,4,2]:channels_last, [5,4,2], [1,2,3,2,3], False"});
+  Images<kCubic>::interpolating<upsample_bicubic2d, upsample_bicubic2d_backward>(d, "upsample_bicubic2d", kInterpolatedImages);
+  Images<kSmoothLinear>::interpolating<_upsample_bilinear2d_aa, _upsample_bilinear2d_aa_backward>(d, "_upsample_bilinear2d_aa", kInterpolatedImages);
+  Images<kSmoothCubic>::interpolating<_upsample_bicubic2d_aa, _upsample_bicubic2d_aa_backward>(d, "_upsample_bicubic2d_aa", kInterpolatedImages);
+  Images<kSmoothLanczos>::interpolating<_upsample_lanczos2d_aa, _upsample_lanczos2d_aa_backward>(d, "_upsample_lanczos2d_aa", kInterpolatedImages);
 }
 
 }  // namespace tenon

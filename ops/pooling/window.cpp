@@ -1,10 +1,14 @@
 #include "window.h"
 
+#include <bit>
+
 namespace tenon {
 namespace {
 
-// A window of up to this many elements is traced without loops.
-constexpr int64_t kLargestUnrolled = 16;
+// How many elements from `start` on, of `length`, are within `margin` of an axis of this size.
+Expr count_inside(const Expr& start, const Expr& length, const Expr& size, const Expr& margin) {
+  return minimum(start + length, size + margin) - maximum(start, -margin);
+}
 
 Exprs fold_from(Exprs& point, Span<Expr> sizes, Span<Expr> values, const FoldStep& step) {
   if (sizes.empty()) return step(point, values);
@@ -60,6 +64,17 @@ Shape image_strides(const Tensor& input, Ints sizes, size_t rank) {
                      is_batched ? input.suggested_memory_format() : MemoryFormat::Contiguous);
 }
 
+void require_gradient(const Tensor& grad_output, Ints sizes, const Tensor& input) {
+  require(grad_output.sizes() == sizes, "grad_output must have sizes {}, but is {}", sizes,
+          grad_output);
+  require<TypeError>(grad_output.dtype() == input.dtype(), "grad_output must be {}, but is {}",
+                     input.dtype(), grad_output);
+}
+
+Tensor make_images(Results& results, const Tensor& input, Ints sizes, size_t rank) {
+  return results.make(0, sizes, image_strides(input, sizes, rank), input.dtype(), input.device());
+}
+
 Tensor along_channels(const Tensor& vector, int64_t rank) {
   if (!vector.defined()) return vector;
   Shape sizes(rank - 1, 1);
@@ -109,6 +124,27 @@ Launch& Window::add_to(Launch&& launch, const Tensor& input) const {
   return launch;
 }
 
+Shape Window::overlaps() const {
+  Shape counts;
+  for (size_t axis = 0; axis < rank(); ++axis) counts.push_back((reach(axis) - 1) / stride[axis] + 1);
+  return counts;
+}
+
+Launch& Window::add_cover_to(Launch&& launch, const Tensor& pooled, Ints input_sizes) const {
+  const Shape counts = overlaps();
+  const bool unrolled = element_count(counts) <= kLargestUnrolled;
+  launch.indexed_input(pooled, last_axes(pooled, rank())).option(size.ssize());
+  for (size_t axis = 0; axis < rank(); ++axis) {
+    const auto step = static_cast<uint64_t>(stride[axis]);
+    launch.coordinate(static_cast<int64_t>(input_sizes.size() - rank() + axis));
+    launch.option(unrolled ? counts[axis] : 0);
+    launch.option(std::has_single_bit(step) ? std::countr_zero(step) : -1);
+    launch.parameter(reach(axis)).parameter(stride[axis]).parameter(padding[axis]);
+    launch.parameter(input_sizes.last(rank())[axis]).parameter(counts[axis]);
+  }
+  return launch;
+}
+
 Exprs fold_box(Span<Expr> sizes, Span<Expr> initial, const FoldStep& step) {
   Exprs point;
   return fold_from(point, sizes, initial, step);
@@ -144,9 +180,53 @@ Exprs WindowTrace::fold(Span<Expr> initial, const Step& step) const {
 Expr WindowTrace::count(bool with_padding) const {
   Expr count = 1;
   for (int axis = 0; axis < rank_; ++axis) {
-    const Expr margin = with_padding ? paddings_[axis] : 0;
-    const Expr end = minimum(starts_[axis] + sizes_[axis], t_.input_size(0, axis) + margin);
-    count = count * (end - maximum(starts_[axis], -margin));
+    count = count * count_inside(starts_[axis], sizes_[axis], t_.input_size(0, axis),
+                                 with_padding ? paddings_[axis] : 0);
+  }
+  return count;
+}
+
+CoverTrace::CoverTrace(Trace& t) : t_(t), rank_(static_cast<int>(t.option(0))) {}
+
+Expr CoverTrace::sum(const Term& term) const {
+  Exprs counts, padded, lasts;
+  for (int axis = 0; axis < rank_; ++axis) {
+    const int64_t unrolled = t_.option(1 + 2 * axis);
+    const int64_t shift = t_.option(2 + 2 * axis);
+    counts.push_back(unrolled != 0 ? Expr(unrolled) : parameter(axis, kOverlaps));
+    padded.push_back(t_.position(axis) + parameter(axis, kPadding));
+    lasts.push_back(shift >= 0 ? padded.back() >> shift : padded.back() / parameter(axis, kStride));
+  }
+  const Expr zero = constant(0, t_.input_dtype(0));
+  return fold_box(counts, {zero}, [&](Span<Expr> point, Span<Expr> total) {
+    Exprs window;
+    Expr is_window = true;
+    for (int axis = 0; axis < rank_; ++axis) {
+      const Expr index = lasts[axis] + (point[axis] + 1 - counts[axis]);
+      const Expr distance = padded[axis] - index * parameter(axis, kStride);
+      is_window = is_window && (index >= 0 && index < t_.input_size(0, axis) &&
+                                distance < parameter(axis, kReach));
+      window.push_back(index);
+    }
+    return Exprs{total[0] + term(window, is_window)};
+  })[0];
+}
+
+Expr CoverTrace::place() const {
+  Expr place = t_.position(0);
+  for (int axis = 1; axis < rank_; ++axis) {
+    place = place * parameter(axis, kInputSize) + t_.position(axis);
+  }
+  return place;
+}
+
+Expr CoverTrace::count(Span<Expr> window, bool with_padding) const {
+  Expr count = 1;
+  for (int axis = 0; axis < rank_; ++axis) {
+    const Expr padding = parameter(axis, kPadding);
+    count = count * count_inside(window[axis] * parameter(axis, kStride) - padding,
+                                 parameter(axis, kReach), parameter(axis, kInputSize),
+                                 with_padding ? padding : 0);
   }
   return count;
 }

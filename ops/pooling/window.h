@@ -2,6 +2,7 @@
 #pragma once
 
 #include <tenon/launch.h>
+#include <tenon/results.h>
 
 #include <functional>
 
@@ -18,6 +19,14 @@ Shape with_last_sizes(const Tensor& input, Ints last);
 Axes last_axes(const Tensor& input, size_t rank);
 // Channels-last if a batched input is, and otherwise contiguous.
 Shape image_strides(const Tensor& input, Ints sizes, size_t rank);
+
+// The gradient of a result must have its sizes, and the input's dtype.
+void require_gradient(const Tensor& grad_output, Ints sizes, const Tensor& input);
+// Result 0, with the input's dtype, device and memory format.
+Tensor make_images(Results& results, const Tensor& input, Ints sizes, size_t rank);
+
+// A window of up to this many elements is traced without loops.
+inline constexpr int64_t kLargestUnrolled = 16;
 
 // A view of a vector that broadcasts along axis 1 of a tensor of this rank. None stays None.
 Tensor along_channels(const Tensor& vector, int64_t rank);
@@ -40,6 +49,11 @@ struct Window {
   // Adds what WindowTrace reads, and must come first. The launch's space has the windows' places
   // as its last axes.
   Launch& add_to(Launch&& launch, const Tensor& input) const;
+  // The most windows that reach over one element.
+  Shape overlaps() const;
+  // Adds what CoverTrace reads, and must come first. The launch's space is the input's, and
+  // `pooled` has a value for each place.
+  Launch& add_cover_to(Launch&& launch, const Tensor& pooled, Ints input_sizes) const;
 };
 
 // The next values of a fold, from a point's coordinates and the values so far.
@@ -72,6 +86,31 @@ class WindowTrace {
   Trace& t_;
   int rank_;
   Exprs sizes_, starts_, paddings_, dilations_;
+};
+
+// The windows that reach over one element, so that a gradient is gathered and not scattered.
+class CoverTrace {
+ public:
+  using Term = std::function<Expr(Span<Expr> window, const Expr& is_window)>;
+
+  explicit CoverTrace(Trace& t);
+
+  // Sums a term for each window, which indexes input 0. It must be 0 unless `is_window`.
+  Expr sum(const Term& term) const;
+  // The element's place, as WindowTrace gives it.
+  Expr place() const;
+  // As WindowTrace's.
+  Expr count(Span<Expr> window, bool with_padding) const;
+  int next_option() const { return 1 + 2 * rank_; }
+  int next_parameter() const { return kParameters * rank_; }
+
+ private:
+  enum : uint8_t { kReach, kStride, kPadding, kInputSize, kOverlaps, kParameters };
+
+  Expr parameter(int axis, int which) const { return t_.parameter(kParameters * axis + which); }
+
+  Trace& t_;
+  int rank_;
 };
 
 }  // namespace tenon

@@ -68,6 +68,7 @@ def groups(names):
     return {name.partition("/")[0] for name in names}
 
 
+CONVOLUTIONS = {"convolution", "convolution_input_gradient", "convolution_weight_gradient"}
 SHARED_GROUPS = {"instruction", "map", "reduce", "scan", "scatter", "sort", "matmul", "operator"}
 
 
@@ -75,7 +76,7 @@ SHARED_GROUPS = {"instruction", "map", "reduce", "scan", "scatter", "sort", "mat
     ("target", "part", "expected"),
     [
         ("cpu", 1, SHARED_GROUPS | {"device", "stream"}),
-        ("onednn", 1, {"matmul", "convolution", "operator"}),
+        ("onednn", 1, {"matmul", "operator", *CONVOLUTIONS}),
         (MOCK, 0.3, SHARED_GROUPS),
     ],
     ids=["cpu", "onednn", "mock"],

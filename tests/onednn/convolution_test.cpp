@@ -1,12 +1,15 @@
 #include "convolution.hpp"
 
+#include "random_products.hpp"
+
 namespace tenon::testing {
 namespace {
 
+template <int32_t kPrimitive>
 Product random_convolution(Random& random, tenon_dtype dtype, tenon_dtype result_dtype) {
   Product product;
   tenon_problem& options = product.options;
-  options.primitive = TENON_CONVOLUTION;
+  options.primitive = kPrimitive;
   options.b_is_constant = between(random, 0, 1);
   options.threads = static_cast<int32_t>(between(random, 1, 2));
   const bool depthwise = between(random, 0, 4) == 0;
@@ -29,33 +32,33 @@ Product random_convolution(Random& random, tenon_dtype dtype, tenon_dtype result
                                              ? channels_last_strides(sizes)
                                              : random_strides(random, sizes, false));
   };
-  add(dtype, input).fill_small_integers(random);
-  add(dtype, filters).fill_small_integers(random);
-  add(result_dtype, convolved_sizes(options, input, filters));
+  const auto [a, b, result] = operand_sizes(kPrimitive, options, input, filters);
+  add(dtype, a).fill_small_integers(random);
+  add(dtype, b).fill_small_integers(random);
+  add(result_dtype, result);
   return product;
 }
 
-// Returns how many were accepted.
-int check_random(int rounds, tenon_dtype dtype, tenon_dtype result_dtype) {
-  Random random(result_dtype);
-  int accepted = 0;
-  for (int round = 0; round < rounds; ++round) {
-    const Product product = random_convolution(random, dtype, result_dtype);
-    const PreparedProduct prepared(product);
-    if (!prepared.accepted()) continue;
-    ++accepted;
-    EXPECT_TRUE(matches(prepared.run(), reference_convolution(product))) << "round " << round;
-  }
-  return accepted;
+template <int32_t kPrimitive = TENON_CONVOLUTION>
+int check_random(int rounds, tenon_dtype dtype = TENON_FLOAT32,
+                 tenon_dtype result_dtype = TENON_FLOAT32) {
+  return check_accepted(rounds, dtype, result_dtype, random_convolution<kPrimitive>,
+                        reference_convolution);
 }
 
 TEST(OnednnConvolution, AnyGeometryAndStrides) {
-  EXPECT_GT(check_random(150, TENON_FLOAT32, TENON_FLOAT32), 135);
+  EXPECT_GT(check_random(150), 135);
+  EXPECT_GT(check_random<TENON_CONVOLUTION_INPUT_GRADIENT>(100), 85);
+  EXPECT_GT(check_random<TENON_CONVOLUTION_WEIGHT_GRADIENT>(100), 85);
 }
 
 TEST(OnednnConvolution, Bfloat16) {
-  const int accepted = check_random(40, TENON_BFLOAT16, TENON_BFLOAT16) +
-                       check_random(40, TENON_BFLOAT16, TENON_FLOAT32);
+  int accepted = 0;
+  for (const tenon_dtype result : {TENON_BFLOAT16, TENON_FLOAT32}) {
+    accepted += check_random(40, TENON_BFLOAT16, result) +
+                check_random<TENON_CONVOLUTION_INPUT_GRADIENT>(20, TENON_BFLOAT16, result) +
+                check_random<TENON_CONVOLUTION_WEIGHT_GRADIENT>(20, TENON_BFLOAT16, result);
+  }
   if (accepted == 0) GTEST_SKIP() << "oneDNN has no fast bfloat16 on this processor";
 }
 

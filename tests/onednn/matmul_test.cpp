@@ -1,6 +1,6 @@
 #include <thread>
 
-#include "../cpu/product_runner.hpp"
+#include "random_products.hpp"
 
 namespace tenon::testing {
 namespace {
@@ -15,23 +15,18 @@ Product linear(Random& random, int64_t m, int64_t n, int64_t k) {
   return product;
 }
 
-// Returns how many were accepted.
+Product any_matmul(Random& random, tenon_dtype dtype, tenon_dtype result_dtype) {
+  const auto side = [&] { return between(random, 0, 9) == 0 ? 1 : between(random, 10, 100); };
+  Sizes sizes(between(random, 0, 3));
+  for (int64_t& size : sizes) size = between(random, 1, 2);
+  sizes.insert(sizes.end(), {side(), side()});
+  Product product = random_matmul(random, sizes, side(), dtype, result_dtype);
+  product.options.b_is_constant = between(random, 0, 1);
+  return product;
+}
+
 int check_random(int rounds, tenon_dtype dtype, tenon_dtype result_dtype) {
-  Random random(result_dtype);
-  int accepted = 0;
-  for (int round = 0; round < rounds; ++round) {
-    const auto side = [&] { return between(random, 0, 9) == 0 ? 1 : between(random, 10, 100); };
-    Sizes sizes(between(random, 0, 3));
-    for (int64_t& size : sizes) size = between(random, 1, 2);
-    sizes.insert(sizes.end(), {side(), side()});
-    Product product = random_matmul(random, sizes, side(), dtype, result_dtype);
-    product.options.b_is_constant = between(random, 0, 1);
-    const PreparedProduct prepared(product);
-    if (!prepared.accepted()) continue;
-    ++accepted;
-    EXPECT_TRUE(matches(prepared.run(), reference_matmul(product))) << "round " << round;
-  }
-  return accepted;
+  return check_accepted(rounds, dtype, result_dtype, any_matmul, reference_matmul);
 }
 
 TEST(OnednnMatmul, AnyRankAndStrides) {

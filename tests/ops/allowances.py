@@ -37,6 +37,36 @@ ALLOWANCES = {
         "PyTorch changes the strides of an out tensor that has the right sizes; ours keeps them.",
         unchecked=("strides",),
     ),
+    **dict.fromkeys(
+        (
+            "_slow_conv2d_backward",
+            "adaptive_max_pool3d_backward",
+            "fractional_max_pool2d_backward",
+            "fractional_max_pool3d_backward",
+        ),
+        Allowance("PyTorch misreads operands that aren't contiguous.", unchecked=("layouts",)),
+    ),
+    "_convolution_double_backward": Allowance(
+        "PyTorch's gradient of the weight is a transposed view; ours is laid out as the weight is.",
+        unchecked=("strides",),
+    ),
+    **dict.fromkeys(
+        ("convolution_backward.out", "grid_sampler_2d_backward.out"),
+        Allowance("PyTorch refuses a mask that leaves a result out.", unchecked=("refusal",)),
+    ),
+    **dict.fromkeys(
+        (
+            "_upsample_bicubic2d_aa",
+            "_upsample_bilinear2d_aa",
+            "_upsample_lanczos2d_aa",
+            "upsample_bicubic2d",
+        ),
+        Allowance(
+            "With a scale that leaves a size as it was, PyTorch's gradient isn't that of its result. "
+            "test_resampling.py checks ours.",
+            unchecked=("gradients",),
+        ),
+    ),
     "binary_cross_entropy.out": Allowance(
         "With a reduction, PyTorch leaves the first element's loss in `out`, or fails.",
         unchecked=("values", "refusal", "layouts"),
@@ -65,6 +95,9 @@ ALLOWANCES = {
             "reflection_pad3d.out",
             "replication_pad2d.out",
             "replication_pad3d.out",
+            "reflection_pad2d_backward.grad_input",
+            "replication_pad2d_backward.grad_input",
+            "max_unpool2d.out",
         ),
         Allowance(
             "PyTorch gives the caller's tensor new strides for a channels-last input; ours stay.",

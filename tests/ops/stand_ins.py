@@ -18,8 +18,20 @@ def on_storage(overload):
     return lambda self, source, *rest, **out: overload(self, source.untyped_storage(), *rest, **out)
 
 
+def depthwise(self, weight, kernel_size, bias, *geometry):
+    return aten.convolution(self, weight, bias, *geometry, False, [0], self.shape[1])
+
+
+def max_pool2d_backward(grad_output, self, *window):
+    indices = aten.max_pool2d_with_indices(self, *window)[1]
+    return aten.max_pool2d_with_indices_backward(grad_output, self, *window, indices)
+
+
 # Only accelerators' backends have kernels for these.
 STAND_INS = {
+    "_conv_depthwise2d": depthwise,
+    "conv_depthwise3d": depthwise,
+    "max_pool2d_backward": max_pool2d_backward,
     "_copy_from": lambda self, dst, non_blocking: dst.copy_(self),
     "_copy_from_and_resize": lambda self, dst: dst.resize_as_(self).copy_(self),
     "_resize_output": lambda self, size, device: self.clone().resize_(size),
