@@ -5,6 +5,7 @@
 
 #include "largest.h"
 #include "routing.h"
+#include "taps.h"
 
 namespace tenon {
 namespace {
@@ -24,7 +25,7 @@ class AdaptiveWindow {
 
   explicit AdaptiveWindow(Trace& t) : t_(t) {
     for (int axis = 0; axis < t.option(0); ++axis) {
-      const auto [start, length] = span(t.position(axis), t.input_size(0, axis), t.parameter(axis));
+      const auto [start, length] = adaptive_span(t.position(axis), t.input_size(0, axis), t.parameter(axis));
       starts_.push_back(start);
       lengths_.push_back(length);
     }
@@ -34,21 +35,6 @@ class AdaptiveWindow {
     return fold_inside(t_, starts_, lengths_, initial, step);
   }
 
-  // The windows that cover an element are its own window, with the two sizes exchanged. So over a
-  // gradient, this sums each window's share.
-  Expr sum_of_shares() const {
-    const Expr zero = constant(0, t_.input_dtype(0));
-    return fold_box(lengths_, {zero}, [&](Span<Expr> point, Span<Expr> total) {
-      Exprs window;
-      Expr count = 1;
-      for (int axis = 0; axis < point.ssize(); ++axis) {
-        window.push_back(starts_[axis] + point[axis]);
-        count = count * span(window.back(), t_.parameter(axis), t_.input_size(0, axis)).second;
-      }
-      return Exprs{total[0] + t_.input_at(0, window, true) / count};
-    })[0];
-  }
-
   Expr count() const {
     Expr count = 1;
     for (const Expr& length : lengths_) count = count * length;
@@ -56,12 +42,6 @@ class AdaptiveWindow {
   }
 
  private:
-  // A window's start and length.
-  static std::pair<Expr, Expr> span(const Expr& place, const Expr& size, const Expr& places) {
-    const Expr start = place * size / places;
-    return {start, (place * size + size - 1) / places + 1 - start};
-  }
-
   Trace& t_;
   Exprs starts_, lengths_;
 };
@@ -141,10 +121,13 @@ Tensor share_gradient(Results& results, const Tensor& grad_output, const Tensor&
              [](Trace& t) { t.output(0, t.input(0) / t.parameter(0, t.input(0).type())); });
     return result;
   }
-  AdaptiveWindow::add_to(Launch(self.sizes()), grad_output, self.sizes().last(Rank))
-      .output(result)
-      .map("adaptive_avg_pool_backward",
-           [](Trace& t) { t.output(0, AdaptiveWindow(t).sum_of_shares()); });
+  Resamplings axes;
+  for (int64_t axis = -int64_t{Rank}; axis < 0; ++axis) {
+    const int64_t from = self.size(axis);
+    const int64_t to = grad_output.size(axis);
+    axes.push_back({kAverage, false, from, to, static_cast<double>(from) / static_cast<double>(to)});
+  }
+  resample_in_turn(result, grad_output, axes, true);
   return result;
 }
 

@@ -1,5 +1,6 @@
 #include <tenon/definitions.h>
 #include <tenon/promotion.h>
+#include <tenon/thread_state.h>
 
 #include "largest.h"
 #include "routing.h"
@@ -71,7 +72,10 @@ Tensor route_gradient(Results& results, const Tensor& grad_output, const Tensor&
   require_gradient(grad_output, pooled_sizes(self, window, ceil_mode), self);
   require_places(indices, grad_output);
   Tensor result = make_images(results, self, self.sizes(), Rank);
-  if (element_count(window.overlaps()) > kLargestUnrolled) {
+  // Gathering fuses, and on the host it is faster only along channels, which a recording prefers.
+  const bool is_planar =
+      self.device().is_cpu() && result.is_contiguous() && this_thread.recorder == nullptr;
+  if (is_planar || element_count(window.overlaps()) > kLargestUnrolled) {
     return scatter_to_places(result, grad_output, indices, Rank, TENON_SCATTER_ADD);
   }
   window.add_cover_to(Launch(self.sizes()), grad_output, self.sizes())

@@ -77,6 +77,10 @@ Run run_of(Trace& t, const Expr& row, DType type) {
     const Expr index = nearest_index(filter, row, t.parameter(0, DType::Float32), size);
     return {index, index, [](const Expr& /*index*/) { return Expr(1); }};
   }
+  if (filter == kAverage) {
+    const auto [first, count] = adaptive_span(row, size, t.parameter(3));
+    return {first, first + count - 1, [=](const Expr& /*index*/) { return 1 / cast(count, type); }};
+  }
   const Expr step = t.parameter(0, type);
   const Expr coordinate = cast(row, type);
   if (filter >= kSmoothLinear) return smoothing_run(filter, (coordinate + 0.5) * step, step, size);
@@ -101,11 +105,22 @@ int64_t at_most(double count, int64_t most) {
   return count < static_cast<double>(most) ? static_cast<int64_t>(std::ceil(count)) : most;
 }
 
-}  // namespace
+class Taps {
+ public:
+  Taps(const Resampling& resampling, DType dtype, Device device);
 
-Expr nearest_index(int64_t filter, const Expr& coordinate, const Expr& step, const Expr& size) {
-  return clamped((filter == kNearest ? coordinate : coordinate + 0.5) * step, size);
-}
+  // From the new axis back to the old, for floats.
+  Taps transposed() const;
+  void apply(const Tensor& result, const Tensor& images, int64_t axis) const;
+
+ private:
+  void allocate(int64_t rows, int64_t width, DType dtype, Device device);
+  void use_fixed_point();
+
+  Resampling resampling_;
+  Tensor weights_, firsts_, counts_;  // [the longest run, the matrix's rows]
+  Tensor fraction_bits_;              // Of weights in fixed point.
+};
 
 // Each weight's element computes its whole run, so a run's start and length are stored as often.
 void Taps::allocate(int64_t rows, int64_t width, DType dtype, Device device) {
@@ -117,7 +132,8 @@ void Taps::allocate(int64_t rows, int64_t width, DType dtype, Device device) {
 Taps::Taps(const Resampling& resampling, DType dtype, Device device) : resampling_(resampling) {
   const auto& [filter, align_corners, from, to, step] = resampling;
   const double diameter = filter <= kNearestExact ? 1 : 2 * radius_of(filter);
-  const double width = filter >= kSmoothLinear ? diameter * std::max(step, 1.0) + 1 : diameter;
+  double width = filter >= kSmoothLinear ? diameter * std::max(step, 1.0) + 1 : diameter;
+  if (filter == kAverage) width = step + 1;
   allocate(to, at_most(width, from), dtype == DType::UInt8 ? DType::Float64 : compute_dtype(dtype),
            device);
   Launch(weights_.sizes())
@@ -128,6 +144,7 @@ Taps::Taps(const Resampling& resampling, DType dtype, Device device) : resamplin
       .parameter(step)
       .parameter(from)
       .parameter(weights_.size(0))
+      .parameter(to)
       .output(weights_)
       .output(firsts_)
       .output(counts_)
@@ -222,6 +239,39 @@ void Taps::apply(const Tensor& result, const Tensor& images, int64_t axis) const
             })[0];
         t.output(0, bits.defined() ? minimum(maximum(total >> bits, 0), 255) : total);
       });
+}
+
+}  // namespace
+
+Expr nearest_index(int64_t filter, const Expr& coordinate, const Expr& step, const Expr& size) {
+  return clamped((filter == kNearest ? coordinate : coordinate + 0.5) * step, size);
+}
+
+// The last axis has to be gathered, so it is taken when the images are smallest. For bytes the
+// order decides the rounding, and it is always first.
+void resample_in_turn(const Tensor& result, Tensor images, const Resamplings& axes,
+                      bool backwards) {
+  const DType dtype = result.dtype();
+  const bool last_first = dtype == DType::UInt8 || result.numel() > images.numel();
+  const int64_t first_axis = result.dim() - axes.ssize();
+  Shape order;
+  for (int64_t n = 0; n < axes.ssize(); ++n) {
+    const bool stays = axes[n].from == axes[n].to && (axes[n].step == 1 || dtype == DType::UInt8);
+    if (!stays) order.insert(last_first ? 0 : order.size(), first_axis + n);
+  }
+  if (order.empty()) launch_copy(result, images);
+  for (const int64_t axis : order) {
+    Shape sizes(images.sizes());
+    sizes[axis] = result.size(axis);
+    const Tensor next = axis == order.back()
+                            ? result
+                            : Tensor::allocate(sizes, image_strides(images, sizes, axes.size()),
+                                               is_half(dtype) ? DType::Float32 : dtype,
+                                               result.device());
+    const Taps taps(axes[axis - first_axis], dtype, result.device());
+    (backwards ? taps.transposed() : taps).apply(next, images, axis);
+    images = next;
+  }
 }
 
 }  // namespace tenon

@@ -11,6 +11,7 @@ namespace tenon {
 enum Filter : uint8_t {
   kNearest,
   kNearestExact,
+  kAverage,  // Adaptive average pooling.
   kLinear,
   kCubic,
   kSmoothLinear,
@@ -29,24 +30,11 @@ struct Resampling {
 // The old element that a nearest filter takes. As in PyTorch, the step is a float32.
 Expr nearest_index(int64_t filter, const Expr& coordinate, const Expr& step, const Expr& size);
 
-class Taps {
- public:
-  // For images of this dtype. Those of uint8 are resampled in fixed point, as PyTorch's are.
-  Taps(const Resampling& resampling, DType dtype, Device device);
+// One for each of the last axes.
+using Resamplings = SmallVector<Resampling, 3>;
 
-  // From the new axis back to the old, for floats.
-  Taps transposed() const;
-  void apply(const Tensor& result, const Tensor& images, int64_t axis) const;
-
- private:
-  void allocate(int64_t rows, int64_t width, DType dtype, Device device);
-  void use_fixed_point();
-
-  Resampling resampling_;
-  // For each row of the matrix, the start and length of its run.
-  Tensor firsts_, counts_;
-  Tensor weights_;        // [the longest run, rows]
-  Tensor fraction_bits_;  // Of weights in fixed point.
-};
+// Writes the resampled images or, going backwards, their gradient. The result is contiguous or
+// channels-last. Bytes are resampled in fixed point, as PyTorch's are.
+void resample_in_turn(const Tensor& result, Tensor images, const Resamplings& axes, bool backwards);
 
 }  // namespace tenon

@@ -18,7 +18,6 @@ struct Method {
 // How much an axis was meant to be enlarged, before its size was rounded.
 using Scale = std::optional<double>;
 using Scales = SmallVector<Scale, 3>;
-using Resamplings = SmallVector<Resampling, 3>;
 
 // Where the size stays or doubles, some of PyTorch's kernels for kNearest ignore the scale.
 Resamplings plan_axes(Ints from, Ints to, Method method, const Scales& scales, bool has_shortcuts) {
@@ -61,30 +60,6 @@ void take_nearest(const Tensor& result, const Tensor& self, const Resamplings& a
     }
     t.output(0, t.input_at(0, indices, true));
   });
-}
-
-// Forwards the last axis comes first, which decides how bytes are rounded; backwards it comes last.
-void resample_in_turn(const Tensor& result, Tensor images, const Resamplings& axes,
-                      bool backwards) {
-  const DType dtype = result.dtype();
-  Shape order;
-  for (int64_t n = 0; n < axes.ssize(); ++n) {
-    const bool stays = axes[n].from == axes[n].to && (axes[n].step == 1 || dtype == DType::UInt8);
-    if (!stays) order.insert(backwards ? order.size() : 0, 2 + n);
-  }
-  if (order.empty()) launch_copy(result, images);
-  for (const int64_t axis : order) {
-    Shape sizes(images.sizes());
-    sizes[axis] = result.size(axis);
-    const Tensor next = axis == order.back()
-                            ? result
-                            : Tensor::allocate(sizes, image_strides(result, sizes, axes.size()),
-                                               is_half(dtype) ? DType::Float32 : dtype,
-                                               result.device());
-    const Taps taps(axes[axis - 2], dtype, result.device());
-    (backwards ? taps.transposed() : taps).apply(next, images, axis);
-    images = next;
-  }
 }
 
 Shape resampled_sizes(Ints input_size, Ints output_size, size_t rank) {

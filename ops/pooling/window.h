@@ -56,6 +56,12 @@ struct Window {
   Launch& add_cover_to(Launch&& launch, const Tensor& pooled, Ints input_sizes) const;
 };
 
+// The start and length of the window at one of so many places, which together cover an axis.
+inline std::pair<Expr, Expr> adaptive_span(const Expr& place, const Expr& size, const Expr& places) {
+  const Expr start = place * size / places;
+  return {start, (place * size + size - 1) / places + 1 - start};
+}
+
 // The next values of a fold, from a point's coordinates and the values so far.
 using FoldStep = std::function<Exprs(Span<Expr> point, Span<Expr> values)>;
 
