@@ -35,7 +35,7 @@ from the host, in up to three sample calls each.
 
 
 def table(header: list[str], rows: list[list[object]]) -> str:
-    lines = ["| " + " | ".join(map(str, row)) + " |" for row in [header, *rows]]
+    lines = ["| " + " | ".join(map(str, row)) + " |" for row in (header, *rows)]
     return "\n".join([lines[0], "|---|" + "--:|" * (len(header) - 1), *lines[1:]])
 
 

@@ -55,14 +55,14 @@ void Aliasing::visit(const Block& block) {
     if (node.op != nullptr) visit_operator(node);
     for (const Block& inner : node.blocks) visit(inner);
     if (node.blocks.empty() || node.kind == Node::Kind::PrefixScan) continue;
-    // A scan's slices are copies, and its results after the state are stacked anew.
+    for (size_t i = 0; i < node.carried.size(); ++i) join(node.carried[i], node.operands[i]);
+    // A scan's results after the state are stacked anew.
     const size_t shared = node.kind == Node::Kind::Scan ? node.state_count : node.outputs.size();
     for (size_t i = 0; i < shared; ++i) {
       join(node.outputs[i], node.blocks.back().results[i]);
       if (node.kind == Node::Kind::Cond) {
         join(node.outputs[i], node.blocks[0].results[i]);
       } else {
-        join(node.carried[i], node.operands[i]);
         join(node.carried[i], node.blocks.back().results[i]);
       }
     }

@@ -16,14 +16,38 @@ int64_t common_length(Span<Boxed> sequences) {
   return sequences[0].tensor().size(0);
 }
 
-// A recording is for one offset, so the body would never be replayed on views.
-void append_slices(Span<Boxed> sequences, int64_t index, std::vector<Boxed>& values) {
-  for (const Value& sequence : sequences) {
-    const Tensor& whole = sequence.tensor();
-    values.emplace_back(whole.size(0) == 0 ? new_ones(whole, whole.sizes().from(1))
+// One step's slices. They are copies: a recording is for one offset, so the body would never be
+// replayed on views.
+class Slices {
+ public:
+  Slices(Span<Boxed> sequences, int64_t index) : sequences_(sequences), index_(index) {
+    for (const Value& sequence : sequences) {
+      const Tensor& whole = sequence.tensor();
+      copies_.push_back(whole.size(0) == 0 ? new_ones(whole, whole.sizes().from(1))
                                            : clone(select(whole, 0, index)));
+      versions_.push_back(copies_.back().version());
+    }
   }
-}
+
+  void append_to(std::vector<Boxed>& values) const {
+    for (const Tensor& copy : copies_) values.emplace_back(copy);
+  }
+
+  // Passes on what the body wrote to them.
+  void write_back() const {
+    for (size_t i = 0; i < copies_.size(); ++i) {
+      const Tensor& whole = sequences_[i].tensor();
+      if (copies_[i].version() == versions_[i] || whole.size(0) == 0) continue;
+      select(whole, 0, index_).copy_(copies_[i]);
+    }
+  }
+
+ private:
+  Span<Boxed> sequences_;
+  int64_t index_;
+  SmallVector<Tensor, 4> copies_;
+  SmallVector<uint32_t, 4> versions_;
+};
 
 }  // namespace
 
@@ -39,10 +63,12 @@ std::vector<Boxed> run_scan(const Node& node, const Plan& body, Frame& frame) {
   std::vector<std::vector<Tensor>> slices(node.outputs.size() - first_sequence);
   // With no slices, one step on ones shows the results' shapes.
   for (int64_t step = 0; step < std::max<int64_t>(length, 1); ++step) {
-    append_slices(sequences, step, state);
+    const Slices given(sequences, step);
+    given.append_to(state);
     if (!is_prefix || step > 0) {
       frame.write(Span<Operand>(node.carried), std::move(state));
       state = body.run(frame);
+      given.write_back();
     }
     for (size_t i = 0; i < slices.size(); ++i) {
       const Value& slice = state[first_sequence + i];

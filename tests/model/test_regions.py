@@ -73,6 +73,15 @@ def test_nested_vmap(load):
     assert_runs_like(load(module, randn(4, 3), **ANY_LENGTH), module, randn(5, 3))
 
 
+def test_vmap_writes_to_its_operand(export, device):
+    module = Function(
+        lambda self, x: torch.vmap(torch.Tensor.add_)(self.w, x) * 2, w=torch.zeros(3, 2)
+    )
+    instance = tenon.load_model(export(module, randn(3, 2)), device=device)
+    for calls in range(1, 5):
+        assert_same(instance(torch.ones(3, 2)), torch.full((3, 2), 2.0 * calls))
+
+
 def test_vmap_without_an_end_is_refused(export, tmp_path):
     def cut(program):
         nodes = program["graph_module"]["graph"]["nodes"]
