@@ -16,6 +16,7 @@ launch_cases_dep = declare_dependency(
 conformance_dep = declare_dependency(
   link_with: static_library(
     'conformance',
+    'attention_cases.cpp',
     'conformance.cpp',
     'device_cases.cpp',
     'evaluator_device.cpp',

@@ -20,6 +20,7 @@ Suite::Suite(const Options& options) : options_(options), subject_(options.targe
     add_formula_cases(*this);
     add_sort_cases(*this);
     add_product_cases(*this);
+    add_attention_cases(*this);
     add_operator_cases(*this);
   }
   require(!names_.empty(), "no case is selected; docs/conformance.md lists their names");

@@ -57,6 +57,7 @@ void add_instruction_cases(Suite& suite);
 void add_formula_cases(Suite& suite);
 void add_sort_cases(Suite& suite);
 void add_product_cases(Suite& suite);
+void add_attention_cases(Suite& suite);
 void add_operator_cases(Suite& suite);
 void add_timing_cases(Suite& suite);
 

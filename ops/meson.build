@@ -29,6 +29,7 @@ foreach family : [
   'linear_algebra',
   'losses',
   'normalization',
+  'optimizers',
   'pointwise',
   'pooling',
   'random',

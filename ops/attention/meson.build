@@ -1,4 +1,6 @@
 operator_files += files(
   'attention.cpp',
+  'attention_gradients.cpp',
   'multi_head.cpp',
 )
+library_sources += files('blocks.cpp')

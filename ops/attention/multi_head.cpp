@@ -1,8 +1,11 @@
 // Whole layers of torch.nn's transformer, as their inference paths call them.
 #include <tenon/definitions.h>
+#include <tenon/promotion.h>
 
 #include <cmath>
 #include <limits>
+
+#include "normalization/widened.h"
 
 namespace tenon {
 namespace {
@@ -91,6 +94,21 @@ Tensor encode(const Tensor& src, int64_t embed_dim, int64_t num_heads, const Ten
                   norm_bias_2);
 }
 
+// The query, key and value, by heads. The query is scaled.
+std::tuple<Tensor, Tensor, Tensor> split_projection(const Tensor& qkv, const Tensor& bias,
+                                                    int64_t heads) {
+  require_dtype(qkv.dtype(), kFloats);
+  require(qkv.dim() == 3 && heads > 0 && qkv.size(2) % checked_multiply(3, heads) == 0 &&
+              bias.sizes() == Ints{qkv.size(2)},
+          "{} with the bias {} can't be split into three times {} heads", qkv, bias, heads);
+  const int64_t width = qkv.size(2) / 3 / heads;
+  const Tensor parts =
+      permute(unflatten(add(widened(qkv), bias), 2, {3, heads, width}), {2, 0, 3, 1, 4});
+  const auto finished = [&](const Tensor& part) { return contiguous(to(part, qkv.dtype())); };
+  return {finished(div(parts[0], std::sqrt(static_cast<double>(width)))), finished(parts[1]),
+          finished(parts[2])};
+}
+
 }  // namespace
 
 void define_multi_head(Definitions& d) {
@@ -103,6 +121,9 @@ void define_multi_head(Definitions& d) {
           "float64[2,3,4], 4, 2, float64[12,4]:-1..1, float64[12], float64[4,4], float64[4], True, "
           "False, 1e-5, float64[4], float64[4], float64[4], float64[4], float64[6,4], float64[6], "
           "float64[4,6], float64[4]");
+  d.define("_transform_bias_rescale_qkv", split_projection).samples(R"(
+    t[2,5,24], t[24], 2
+    !t[2,5,24], t[24], 3)");
 }
 
 }  // namespace tenon

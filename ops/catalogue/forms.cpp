@@ -38,6 +38,12 @@ void write_result(const Tensor& to, const Tensor& result, bool resizable) {
   }
 }
 
+void write_results(Tensors outs, Tensors computed) {
+  require(computed.size() == outs.size(), "there are {} results for {} out tensors",
+          computed.size(), outs.size());
+  for (size_t k = 0; k < computed.size(); ++k) write_result(outs[k], computed[k], true);
+}
+
 void alias_form(const Operator& op, const Value* arguments, Results& results) {
   redispatch(*op.base, arguments, results);
 }
@@ -93,20 +99,32 @@ void out_form(const Operator& op, const Value* arguments, Results& results) {
   redispatch(*op.base, arguments, into_outs);
   for (size_t r = 0; r < out_count; ++r) {
     if (outs[r].is_tensor() && values[r].tensor().is_same(outs[r].tensor())) continue;
-    const Tensors computed = values[r].tensors();
-    require(values[r].is_none() || computed.size() == outs[r].tensors().size(),
-            "there are {} results for {} out tensors", computed.size(), outs[r].tensors().size());
-    for (size_t k = 0; k < computed.size(); ++k)
-      write_result(outs[r].tensors()[k], computed[k], true);
+    if (!values[r].is_none()) write_results(outs[r].tensors(), values[r].tensors());
     values[r] = Boxed(outs[r]);
   }
 }
 
+// The base is functional, and returns a copy of each argument that its own base writes. As in
+// PyTorch, only the first is kept.
+void first_out_form(const Operator& op, const Value* arguments, Results& results) {
+  SmallVector<Boxed, 5> values(op.base->schema->results.size());
+  Results computed(values.data());
+  redispatch(*op.base, arguments, computed);
+  const Value& out = op.all_of(arguments).back();
+  write_results(out.tensors(), values[0].tensors());
+  if (!op.schema->results.empty()) *results.values() = Boxed(out);
+}
+
+// Returns a copy of each argument that the base writes.
 void functional_form(const Operator& op, const Value* arguments, Results& results) {
-  const Tensor copy = clone(arguments[0].tensor());
   Values values(op.all_of(arguments));
-  values[0] = copy;
-  results.values()->put_tensor(call_base(op, values.data()));
+  Boxed* copy = results.values();
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (!op.base->schema->arguments[i].written) continue;
+    *copy = map_tensors(values[i], [](const Tensor& tensor) { return clone(tensor); });
+    values[i] = *copy++;
+  }
+  call_base(op, values.data());
 }
 
 void view_copy_form(const Operator& op, const Value* arguments, Results& results) {
@@ -151,6 +169,9 @@ void derive(Operator& op, Form form, const Operator& base) {
       nullptr,  alias_form,      scalar_form,    in_place_form, in_place_view_form,
       out_form, functional_form, view_copy_form, foreach_form};
   op.definition = kDefinitions.at(static_cast<size_t>(form));
+  if (form == Form::Out && base.schema->results.size() > 1 && base.form == Form::Functional) {
+    op.definition = first_out_form;
+  }
   op.form = form;
   op.base = &base;
   op.effects.writes |= base.effects.writes & ~written_arguments(*base.schema);

@@ -53,6 +53,10 @@ bool is_in_place(const Schema& schema) {
          schema.arguments[0].written;
 }
 
+size_t written_count(Span<Argument> arguments) {
+  return static_cast<size_t>(std::ranges::count(arguments, true, &Argument::written));
+}
+
 std::string without_suffix(std::string_view name, std::string_view suffix) {
   return std::string(name.ends_with(suffix) ? name.substr(0, name.size() - suffix.size()) : "");
 }
@@ -97,6 +101,11 @@ class Finder {
         const Arguments rest = without_options(base.arguments);
         return rest.size() != base.arguments.size() && fits(rest, base);
       });
+      look(name, Form::Out, [&](const Schema& base) {
+        return outs == 1 && matches(inputs, base.arguments) && written_count(inputs) > 0 &&
+               written_count(base.arguments) == 0 &&
+               base.results.size() == written_count(arguments);
+      });
       return;
     }
     if (constexpr std::string_view kPrefix = "_foreach_"; name.starts_with(kPrefix)) {
@@ -127,7 +136,8 @@ class Finder {
     for (const std::string& in_place : {name + "_", without_suffix(name, "_functional") + "_"}) {
       look(in_place, Form::Functional, [&](const Schema& base) {
         return same(base) && is_in_place(base) && !returns_view(schema) &&
-               schema.results.size() == 1 && base.results.size() == 1;
+               written_count(arguments) == 0 && base.results.size() <= 1 &&
+               schema.results.size() == written_count(base.arguments);
       });
     }
     look(without_suffix(name, "_copy"), Form::ViewCopy,

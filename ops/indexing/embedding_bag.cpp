@@ -1,12 +1,12 @@
 // The sum, mean or maximum of each bag of a table's rows.
+#include "embedding_bag.h"
+
 #include <tenon/promotion.h>
 
 #include "selection.h"
 
 namespace tenon {
 namespace {
-
-enum Mode : uint8_t { kSum, kMean, kMax };
 
 // The reduced rows; each index's bag; each bag's size; and the row that gave each maximum.
 using BagResults = std::tuple<Tensor, Tensor, Tensor, Tensor>;
@@ -70,7 +70,7 @@ void trace_sum(Trace& t) {
   const Expr value = t.input_at(2, {row}, used);
   const Expr weight = t.input_at(3, {bag.place(loop.index())}, used);
   loop.end({weight.defined() ? fma(value, weight, loop[0]) : loop[0] + value});
-  t.output(0, t.option(1) == kMean ? loop[0] / cast(maximum(bag.size(), 1), type) : loop[0]);
+  t.output(0, t.option(1) == kBagMean ? loop[0] / cast(maximum(bag.size(), 1), type) : loop[0]);
 }
 
 void trace_maximum(Trace& t) {
@@ -95,10 +95,10 @@ void check_arguments(const Tensor& weight, const Tensor& indices, const Tensor& 
   require(indices.dim() == 1 || indices.dim() == 2, "the indices must have rank 1 or 2, not {}",
           indices);
   require(offsets.dim() == 1, "the offsets must be a vector, not {}", offsets);
-  require(mode >= kSum && mode <= kMax, "mode is 0 (sum), 1 (mean) or 2 (max), not {}", mode);
+  require_bag_mode(mode);
   require(!include_last_offset || offsets.numel() > 0, "there is no last offset to include");
   if (!sample_weights.defined()) return;
-  require(mode == kSum, "per_sample_weights go only with mode 0 (sum), not {}", mode);
+  require(mode == kBagSum, "per_sample_weights go only with mode 0 (sum), not {}", mode);
   require_same_dtype(weight, sample_weights);
   require(sample_weights.dim() == 1 && sample_weights.numel() == indices.numel(),
           "per_sample_weights is {}, but there are {} indices", sample_weights, indices.numel());
@@ -110,7 +110,6 @@ BagResults reduce_bags(Results& results, const Tensor& weight, const Tensor& ind
                        bool /*sparse*/, const Tensor& sample_weights, bool include_last_offset,
                        int64_t padding_index) {
   check_arguments(weight, indices, offsets, mode, sample_weights, include_last_offset);
-  const Bags bags{reshape(indices, {-1}), offsets, padding_index};
   const int64_t count = offsets.numel() - (include_last_offset ? 1 : 0);
   const Shape sizes{count, weight.size(1)};
   const DType index_dtype = promote(indices.dtype(), offsets.dtype());
@@ -118,15 +117,18 @@ BagResults reduce_bags(Results& results, const Tensor& weight, const Tensor& ind
 
   // As in PyTorch, a plain sum numbers no bags. A sum's bag sizes are zeros, and the forward-only
   // form has one for each offset.
-  const int64_t size_count = ForwardOnly && mode == kSum ? offsets.numel() : count;
-  const bool plain_sum = mode == kSum && padding_index < 0 && weight.dtype() != DType::Float64 &&
+  const int64_t size_count = ForwardOnly && mode == kBagSum ? offsets.numel() : count;
+  const bool plain_sum = mode == kBagSum && padding_index < 0 && weight.dtype() != DType::Float64 &&
                          weight.stride(1) == 1 &&
                          (!sample_weights.defined() || sample_weights.stride(0) == 1);
+  // Only there does an included last offset end the last bag. Elsewhere the indices' end does.
+  const Tensor starts = narrowed(offsets, 0, 0, count);
+  const Bags bags{reshape(indices, {-1}), plain_sum ? offsets : starts, padding_index};
   Tensor rows = results.make(0, sizes, weight.dtype(), device);
   Tensor bag_numbers = results.make(1, {plain_sum ? 0 : indices.numel()}, index_dtype, device);
   Tensor bag_sizes = results.make(2, {size_count}, index_dtype, device);
   Tensor winners =
-      results.make(3, mode == kMax ? Ints(sizes) : bag_sizes.sizes(), index_dtype, device);
+      results.make(3, mode == kBagMax ? Ints(sizes) : bag_sizes.sizes(), index_dtype, device);
 
   Launch reducing(sizes);
   bags.add_to(reducing)
@@ -134,26 +136,21 @@ BagResults reduce_bags(Results& results, const Tensor& weight, const Tensor& ind
       .indexed_input(sample_weights, axis_bit(0))
       .option(mode)
       .output(rows)
-      .output(mode == kMax ? winners : Tensor())
-      .map("embedding_bag", mode == kMax ? trace_maximum : trace_sum);
+      .output(mode == kBagMax ? winners : Tensor())
+      .map("embedding_bag", mode == kBagMax ? trace_maximum : trace_sum);
 
   Launch counting(bag_sizes.sizes());
   bags.add_to(counting)
       .option(mode)
       .output(bag_sizes)
-      .output(mode == kMax ? Tensor() : winners)
+      .output(mode == kBagMax ? Tensor() : winners)
       .map("embedding_bag", [](Trace& t) {
-        const Expr size = t.option(1) == kSum ? 0 : Bag(t).size();
+        const Expr size = t.option(1) == kBagSum ? 0 : Bag(t).size();
         t.output(0, size);
         t.output(1, size);
       });
 
-  Launch(bag_numbers.sizes())
-      .indexed_input(narrowed(offsets, 0, 0, count), axis_bit(0))
-      .coordinate(0)
-      .output(bag_numbers)
-      .map("embedding_bag", [](Trace& t) { t.output(0, count_at_most(t, 0, t.position(0)) - 1); });
-  return {rows, bag_numbers, bag_sizes, winners};
+  return {rows, number_bags(starts, bag_numbers), bag_sizes, winners};
 }
 
 BagResults reduce_padded_bags(const Tensor& weight, const Tensor& indices, const Tensor& offsets,
@@ -178,6 +175,9 @@ constexpr const char* kBagSamples = R"(
   t[10,4], int64[5]:0..10, int64[2]:{0,2}, False, 0, False, t[5]
   t[10,4], int64[7]:0..10, int64[3]:{0,3,7}, False, 1, False, None, True
   t[10,4], int64[7]:0..10, int64[3]:{0,3,7}, False, 0, False, None, True
+  t[10,4], int64[7]:0..10, int64[3]:{0,3,5}, False, 0, False, None, True
+  t[10,4], int64[7]:0..10, int64[3]:{0,3,5}, False, 1, False, None, True
+  t[10,4], int64[7]:0..10, int64[3]:{0,3,5}, False, 2, False, None, True
   t[10,4], int64[0], int64[1]:{0}
   !t[10,4], int64[2]:{0,10}, int64[1]:{0}
   !t[10,4], int64[2]:{0,-1}, int64[1]:{0}, False, 2
@@ -192,6 +192,16 @@ constexpr const char* kPaddedSamples = R"(
   t[3,4], int64[9]:0..3, int64[3]:{0,4,5}, False, 1, False, None, False, -1)";
 
 }  // namespace
+
+Tensor number_bags(const Tensor& offsets, const Tensor& numbers) {
+  require(offsets.dim() == 1, "the offsets must be a vector, not {}", offsets);
+  Launch(numbers.sizes())
+      .indexed_input(offsets, axis_bit(0))
+      .coordinate(0)
+      .output(numbers)
+      .map("embedding_bag", [](Trace& t) { t.output(0, count_at_most(t, 0, t.position(0)) - 1); });
+  return numbers;
+}
 
 void define_embedding_bag(Definitions& d) {
   d.define("_embedding_bag", reduce_bags<false>).samples(kBagSamples);

@@ -3,6 +3,7 @@ operator_files += files(
   'advanced_indexing.cpp',
   'embedding_bag.cpp',
   'flat_indexing.cpp',
+  'embedding_gradients.cpp',
   'gathering.cpp',
   'masking.cpp',
   'scattering.cpp',

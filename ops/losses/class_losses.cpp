@@ -1,5 +1,6 @@
 // Losses over classes, which lie along axis 1, or along the only axis of one sample.
 #include <tenon/syntax.h>
+#include <tenon/wants_gradient.h>
 
 #include "indexing/selection.h"
 #include "loss.h"
@@ -17,6 +18,13 @@ void require_classes(const Tensor& scores, const Tensor& weight) {
           "weight must have a value for each of {} classes, but is {}", classes, weight);
 }
 
+// Whether a target counts. The launch fails if it is neither a class nor ignored.
+Expr check_target(const Expr& index, const Expr& classes, const Expr& ignored) {
+  const Expr counts = index != ignored && index >= 0 && index < classes;
+  check(counts || index == ignored, TENON_ERROR_INDEX, "a target is out of range");
+  return counts;
+}
+
 // Each has a value for each target, which is 0 if it is ignored. They are in the compute type.
 struct TargetLosses {
   Tensor losses;
@@ -28,18 +36,24 @@ struct TargetLosses {
   }
 };
 
-TargetLosses pick_targets(const Tensor& log_probabilities, const Tensor& target,
-                          const Tensor& weight, int64_t ignore_index) {
+Shape checked_target_sizes(const Tensor& log_probabilities, const Tensor& target,
+                           const Tensor& weight) {
   require_classes(log_probabilities, weight);
   require<TypeError>(target.dtype() == DType::Int64 || target.dtype() == DType::UInt8,
                      "target must be int64 or uint8, but is {}", target);
   require<TypeError>(!weight.defined() || weight.dtype() == log_probabilities.dtype(),
                      "dtypes differ: self is {}, weight is {}", log_probabilities, weight);
-  const Tensor rows = movedim(log_probabilities, class_axis(log_probabilities), -1);
-  const Ints sizes = rows.sizes().first(rows.sizes().size() - 1);
+  Shape sizes(log_probabilities.sizes());
+  sizes.erase(class_axis(log_probabilities));
   require(target.sizes() == sizes || (sizes.empty() && target.sizes() == Ints{1}),
           "target must have sizes {} for {}, but is {}", sizes, log_probabilities, target);
+  return sizes;
+}
 
+TargetLosses pick_targets(const Tensor& log_probabilities, const Tensor& target,
+                          const Tensor& weight, int64_t ignore_index) {
+  const Shape sizes = checked_target_sizes(log_probabilities, target, weight);
+  const Tensor rows = movedim(log_probabilities, class_axis(log_probabilities), -1);
   const DType type = compute_dtype(rows.dtype());
   const TargetLosses picked{Tensor::allocate(sizes, type, rows.device()),
                             Tensor::allocate(sizes, type, rows.device())};
@@ -53,9 +67,7 @@ TargetLosses pick_targets(const Tensor& log_probabilities, const Tensor& target,
       .output(unsqueeze(picked.weights, -1))
       .map("nll_loss", [](Trace& t) {
         const Expr index = t.input(0, DType::Int64);
-        const Expr is_ignored = index == t.parameter(0);
-        const Expr counts = !is_ignored && index >= 0 && index < t.input_size(1, 0);
-        check(counts || is_ignored, TENON_ERROR_INDEX, "a target is out of range");
+        const Expr counts = check_target(index, t.input_size(1, 0), t.parameter(0));
         const Expr scale =
             t.option(0) != 0 ? t.input_at(2, {index}, counts) : cast(counts, t.output_dtype(1));
         t.output(0, where(counts, -t.input_at(1, {index}, counts) * scale, 0));
@@ -77,16 +89,79 @@ std::tuple<Tensor, Tensor> likelihood_with_total(const Tensor& self, const Tenso
   return {picked.reduced(reduction, self.dtype()), total};
 }
 
-template <int64_t Least, int64_t Most>
-Tensor likelihood_at_rank(const Tensor& self, const Tensor& target, const Tensor& weight,
-                          int64_t reduction, int64_t ignore_index) {
-  return std::get<0>(
-      likelihood_with_total<Least, Most>(self, target, weight, reduction, ignore_index));
+template <auto Forward>
+Tensor without_total(const Tensor& self, const Tensor& target, const Tensor& weight,
+                     int64_t reduction, int64_t ignore_index) {
+  return std::get<0>(Forward(self, target, weight, reduction, ignore_index));
 }
 
 Tensor likelihood(const Tensor& self, const Tensor& target, const Tensor& weight, int64_t reduction,
                   int64_t ignore_index) {
-  return pick_targets(self, target, weight, ignore_index).reduced(reduction, self.dtype());
+  if (!wants_gradient({self, weight})) {
+    return pick_targets(self, target, weight, ignore_index).reduced(reduction, self.dtype());
+  }
+  if (self.dim() <= 2) return nll_loss(self, target, weight, reduction, ignore_index);
+  const Shape sizes = checked_target_sizes(self, target, weight);
+  const int64_t places = element_count(Ints(sizes).from(1));
+  const Tensor loss =
+      nll_loss2d(reshape(self, {sizes[0], self.size(1), 1, places}),
+                 reshape(target, {sizes[0], 1, places}), weight, reduction, ignore_index);
+  return loss.dim() == 0 ? loss : reshape(loss, sizes);
+}
+
+template <int64_t Least, int64_t Most>
+Tensor likelihood_gradient(Results& results, const Tensor& grad, const Tensor& self,
+                           const Tensor& target, const Tensor& weight, int64_t reduction,
+                           int64_t ignore_index, const Tensor& total_weight) {
+  require(self.dim() >= Least && self.dim() <= Most,
+          "self must have a rank from {} to {}, but is {}", Least, Most, self);
+  Shape sizes = checked_target_sizes(self, target, weight);
+  const bool is_per_target = loss_reduction(reduction) == LossReduction::None && self.dim() > 1;
+  require(is_per_target ? grad.sizes() == sizes : grad.numel() == 1,
+          "grad_output is {}, which doesn't suit the target, {}", grad, target);
+  require(total_weight.numel() == 1, "total_weight must have one element, but is {}", total_weight);
+  const int64_t axis = class_axis(self);
+  sizes.insert(axis, 1);
+
+  // Each target's gradient first, so that the large map only compares and selects.
+  const Tensor classes = reshape(target, sizes);
+  const Tensor slopes = Tensor::allocate(sizes, self.dtype(), self.device());
+  Launch(sizes)
+      .input(classes)
+      .input(reshape(grad, is_per_target ? Ints(sizes) : Ints()))
+      .input(loss_reduction(reduction) == LossReduction::Mean ? reshape(total_weight, {})
+                                                              : Tensor())
+      .indexed_input(weight, axis_bit(0))
+      .parameter(ignore_index)
+      .parameter(self.size(axis))
+      .output(slopes)
+      .map("nll_loss_backward", [](Trace& t) {
+        const Expr index = t.input(0, DType::Int64);
+        const Expr counts = check_target(index, t.parameter(1), t.parameter(0));
+        const Expr slope = t.input(2).defined() ? -t.input(1) / t.input(2) : -t.input(1);
+        t.output(0, where(counts, weighted(slope, t.input_at(3, {index}, counts)), 0));
+      });
+  Tensor result = results.make(0, self.sizes(), self.dtype(), self.device());
+  Launch(self.sizes())
+      .input(classes)
+      .input(slopes)
+      .coordinate(axis)
+      .output(result)
+      .map("nll_loss_backward", [](Trace& t) {
+        t.output(0, where(t.position(0) == t.input(0, DType::Int64), t.input(1), 0));
+      });
+  return result;
+}
+
+// The gradient is linear in grad_output, and its transpose is the loss.
+Tensor transposed_gradient(const Tensor& grad, Ints sizes, const Tensor& target,
+                           const Tensor& weight, int64_t reduction, int64_t ignore_index,
+                           const Tensor& total_weight) {
+  const bool is_mean = loss_reduction(reduction) == LossReduction::Mean;
+  const Tensor loss =
+      nll_loss_nd(grad, target, weight,
+                  is_mean ? static_cast<int64_t>(LossReduction::Sum) : reduction, ignore_index);
+  return reshape(is_mean ? where(total_weight == 0, 0, loss / total_weight) : loss, sizes);
 }
 
 Tensor sum_over_classes(const Tensor& terms, const Tensor& weight) {
@@ -109,14 +184,17 @@ Tensor cross_entropy(const Tensor& self, const Tensor& target, const Tensor& wei
     const Tensor wanted = smoothing > 0 ? target * (1 - smoothing) + spread : target;
     return reduce_losses(-sum_over_classes(log_probabilities * wanted, weight), reduction);
   }
-  TargetLosses picked = pick_targets(log_probabilities, target, weight, ignore_index);
-  if (smoothing > 0) {
-    const Tensor every_class = sum_over_classes(log_probabilities, weight);
-    const Tensor is_ignored =
-        reshape(to(target, DType::Int64), every_class.sizes()) == ignore_index;
-    picked.losses =
-        sub(picked.losses * (1 - smoothing), masked_fill(every_class, is_ignored, 0), spread);
+  if (!(smoothing > 0))
+    return nll_loss_nd(log_probabilities, target, weight, reduction, ignore_index);
+  TargetLosses picked = pick_targets(detach(log_probabilities), target, weight, ignore_index);
+  if (wants_gradient({self})) {
+    const Tensor losses = nll_loss_nd(log_probabilities, target, weight, 0, ignore_index);
+    picked.losses = to(losses, picked.losses.dtype());
   }
+  const Tensor every_class = sum_over_classes(log_probabilities, weight);
+  const Tensor is_ignored = reshape(to(target, DType::Int64), every_class.sizes()) == ignore_index;
+  picked.losses =
+      sub(picked.losses * (1 - smoothing), masked_fill(every_class, is_ignored, 0), spread);
   return picked.reduced(reduction, self.dtype());
 }
 
@@ -135,13 +213,13 @@ void define_class_losses(Definitions& d) {
     !t[2,5], int64[2]:{0,-1}, None, 0, -100
     !t[2,5], int64[3]:0..5, None, 1, -100
     !t[2,5], int64[2]:0..5, t[4], 1, -100)";
-  d.define("nll_loss", likelihood_at_rank<1, 2>).samples(kBatchSamples);
+  d.define("nll_loss", without_total<nll_loss_forward>).samples(kBatchSamples);
   d.define("nll_loss_forward", likelihood_with_total<1, 2>).samples(kBatchSamples);
   constexpr const char* kImageSamples = R"(
     t[2,5,3,4]:-4..0, int64[2,3,4]:0..5, None, 1, -100
     t[2,5,3,4], int64[2,3,4]:0..5, t[5], 0, 1
     !t[2,5,3], int64[2,3]:0..5, None, 1, -100)";
-  d.define("nll_loss2d", likelihood_at_rank<4, 4>).samples(kImageSamples);
+  d.define("nll_loss2d", without_total<nll_loss2d_forward>).samples(kImageSamples);
   d.define("nll_loss2d_forward", likelihood_with_total<4, 4>).samples(kImageSamples);
   d.define("nll_loss_nd", likelihood).samples(R"(
     t[6,5]:-4..0, int64[6]:0..5
@@ -158,6 +236,29 @@ void define_class_losses(Definitions& d) {
     t[2,5,3], t[2,5,3]:0..1, t[5]:1..3, 0, label_smoothing=0.25
     !t[6,5], int64[6,5]:0..5
     !t[6,5], int64[6]:0..5, label_smoothing=1.5)");
+
+  constexpr const char* kSaved =
+      "self <- grad, self, target, weight, reduction, ignore_index, result1";
+  d["nll_loss_forward"].derivative(kSaved, nll_loss_backward).no_derivative("weight");
+  d["nll_loss2d_forward"].derivative(kSaved, nll_loss2d_backward).no_derivative("weight");
+  d.define("nll_loss_backward", likelihood_gradient<1, 2>).samples(R"(
+    t[], t[6,5], int64[6]:0..3, t[5]:1..3, 1, 2, t[]:1..3
+    t[3], t[3,5], int64[3]:{4,-100,0}, None, 0, -100, t[]
+    t[], t[5], int64[]:{3}, t[5], 2, -100, t[]
+    !t[], t[2,5], int64[2]:{0,5}, None, 1, -100, t[]
+    !t[3], t[2,5], int64[2]:0..5, None, 0, -100, t[])");
+  d.define("nll_loss2d_backward", likelihood_gradient<4, 4>).samples(R"(
+    t[], t[2,5,3,4], int64[2,3,4]:0..5, None, 1, -100, t[]:1..3
+    t[2,3,4], t[2,5,3,4], int64[2,3,4]:0..5, t[5], 0, 1, t[]
+    !t[], t[2,5,3], int64[2,3]:0..5, None, 1, -100, t[])");
+  for (const char* name : {"nll_loss_backward", "nll_loss2d_backward"}) {
+    d[name]
+        .derivative(
+            "grad_output <- grad, grad_output.sizes, target, weight, reduction, ignore_index, "
+            "total_weight",
+            transposed_gradient)
+        .no_derivative("self, weight, total_weight");
+  }
 }
 
 }  // namespace tenon

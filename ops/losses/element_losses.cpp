@@ -1,4 +1,8 @@
 // Losses that compare each element with its own target.
+#include <tenon/syntax.h>
+
+#include <numbers>
+
 #include "loss.h"
 
 namespace tenon {
@@ -55,16 +59,12 @@ void require_binary_targets(const Tensor& self, const Tensor& target, Tensors we
   }
 }
 
-Value or_none(const Tensor& tensor) { return tensor.defined() ? Value(tensor) : Value(); }
-
-Expr weighted(const Expr& x, const Expr& weight) { return weight.defined() ? x * weight : x; }
-
 Tensor entropy_of_probabilities(const Tensor& self, const Tensor& target, const Tensor& weight,
                                 int64_t reduction) {
   require_binary_targets(self, target, {weight});
   require<TypeError>(self.dtype() == target.dtype(), "dtypes differ: self is {}, target is {}",
                      self, target);
-  return loss_of("binary_cross_entropy", {self, target, or_none(weight)}, reduction,
+  return loss_of("binary_cross_entropy", {self, target, weight}, reduction,
                  [](const Expr& p, const Expr& y, const Expr& scale) {
                    constexpr int kLeastLogarithm = -100;
                    check(p >= 0 && p <= 1 && y >= 0 && y <= 1, TENON_ERROR_VALUE,
@@ -78,8 +78,7 @@ Tensor entropy_of_probabilities(const Tensor& self, const Tensor& target, const 
 Tensor entropy_of_logits(const Tensor& self, const Tensor& target, const Tensor& weight,
                          const Tensor& pos_weight, int64_t reduction) {
   require_binary_targets(self, target, {weight, pos_weight});
-  return loss_of("binary_cross_entropy_with_logits",
-                 {target, self, or_none(weight), or_none(pos_weight)}, reduction,
+  return loss_of("binary_cross_entropy_with_logits", {target, self, weight, pos_weight}, reduction,
                  [](const Expr& y, const Expr& x, const Expr& scale, const Expr& positive_scale) {
                    // -log(sigmoid(x)) is max(-x, 0) + tail, which can't overflow.
                    const Expr tail = log1p(exp(-abs(x)));
@@ -95,6 +94,28 @@ constexpr const char* kErrorSamples = R"(
   t[3,7], t[3,7], 2
   t[0], t[0]
   !t[3], t[4])";
+
+Tensor soft_margin(const Tensor& self, const Tensor& target, int64_t reduction) {
+  require_dtype(self.dtype(), kFloats);
+  require(broadcast_sizes(self.sizes(), target.sizes()) == self.sizes(),
+          "the target {} doesn't broadcast to {}", target, self);
+  const Tensor signs = to(target, self.dtype());
+  return loss_of("soft_margin_loss", {self, signs}, reduction, [](const Expr& x, const Expr& y) {
+    return maximum(-x * y, 0) + log1p(exp(-abs(x * y)));
+  });
+}
+
+// The full loss has Stirling's approximation to log(target!).
+Tensor poisson_likelihood(const Tensor& input, const Tensor& target, bool log_input, bool full,
+                          double eps, int64_t reduction) {
+  Tensor losses = log_input ? exp(input) - target * input : input - target * log(input + eps);
+  if (full) {
+    const Tensor stirling =
+        target * log(target) - target + 0.5 * log(2 * std::numbers::pi * target);
+    losses = to(losses + masked_fill(stirling, target <= 1, 0), losses.dtype());
+  }
+  return reduce_losses(losses, reduction);
+}
 
 }  // namespace
 
@@ -125,6 +146,11 @@ void define_element_losses(Definitions& d) {
     t[3,7], t[3,7]:0..1, t[3,1]:0..2, t[7]:0..2, 2
     float32[4]:{-200,-200,200,200}, float32[4]:{0,1,0,1}, None, None, 0
     !t[3], t[4]:0..1)");
+  d.define("soft_margin_loss", soft_margin).samples(kErrorSamples);
+  d.define("poisson_nll_loss", poisson_likelihood).samples(R"(
+    t[3,7]:-2..2, t[3,7]:0..4, True, False, 1e-8, 1
+    t[3,7]:1..4, t[7]:0..4, False, True, 0.1, 0
+    !t[3], t[4], True, False, 1e-8, 1)");
 }
 
 }  // namespace tenon

@@ -18,4 +18,10 @@ inline Tensor reduce_losses(const Tensor& losses, int64_t reduction) {
   return loss_reduction(reduction) == LossReduction::Mean ? mean(losses) : sum(losses);
 }
 
+// The weight may be undefined.
+template <class T>
+T weighted(const T& x, const T& weight) {
+  return weight.defined() ? x * weight : x;
+}
+
 }  // namespace tenon

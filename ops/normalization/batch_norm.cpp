@@ -1,5 +1,7 @@
 // Normalisation of each channel, by its own statistics or by running ones.
 #include <tenon/definitions.h>
+#include <tenon/key_handlers.h>
+#include <tenon/wants_gradient.h>
 
 #include "moments.h"
 #include "pooling/window.h"
@@ -28,15 +30,35 @@ struct ChannelNorm {
     Tensor scale = results.make(2, {kept}, dtype, input.device());
     if (training) {
       require(input.numel() > 0, "{} has no statistics", input);
-      use_own_statistics(axis_bit(0) | axis_range(2, input.dim()), result, mean, scale);
+      use_own_statistics(all_but_channels(input), result, mean, scale);
     } else {
       use_running_statistics(result);
     }
     return {std::move(result), std::move(mean), std::move(scale)};
   }
 
+  bool is_tracked() const {
+    return wants_gradient({input, weight, bias, running_mean, running_var});
+  }
+
+  // The same, by the forms that have derivatives. In training those save no running statistics,
+  // which a later call may change before the gradient is taken.
+  WithStatistics tracked() const {
+    checked_dtype();
+    if (!running_mean.defined())
+      return _native_batch_norm_legit(input, weight, bias, true, momentum, eps);
+    const Tensor mean = detach(running_mean);
+    const Tensor var = detach(running_var);
+    if (!training)
+      return _native_batch_norm_legit_no_training(input, weight, bias, mean, var, momentum, eps);
+    const auto [result, saved_mean, saved_scale, reserve] =
+        _batch_norm_with_update(input, weight, bias, mean, var, momentum, eps);
+    return {result, saved_mean, saved_scale};
+  }
+
   Tensor result_only(Results& results, bool per_instance) const {
     checked_dtype();
+    if (is_tracked()) return tracked_result(results, per_instance);
     Tensor result = make_result(
         results, per_instance ? MemoryFormat::Contiguous : input.suggested_memory_format());
     if (input.numel() == 0) return result;
@@ -51,10 +73,28 @@ struct ChannelNorm {
 
  private:
   DType checked_dtype() const {
-    require(input.dim() >= 2, "input needs axes for the batch and the channels, but is {}", input);
+    require_channels(input);
     require(running_mean.defined() == running_var.defined() && (training || running_mean.defined()),
             "running_mean and running_var go together, and only training can do without them");
     return parameter_dtype(input, {input.size(1)}, {weight, bias, running_mean, running_var});
+  }
+
+  Tensor tracked_result(Results& results, bool per_instance) const {
+    if (input.numel() == 0) {
+      Tensor result = clone(input);
+      for (const Tensor& parameter : {weight, bias}) {
+        if (parameter.defined())
+          result = to(mul(result, along_channels(parameter, input.dim())), input.dtype());
+      }
+      return result;
+    }
+    if (!per_instance) return std::get<0>(tracked());
+    if (!training) return contiguous(std::get<0>(tracked()));
+    if (running_mean.defined()) {
+      const KeyOff untracked(DispatchKey::Autograd);
+      result_only(results, true);
+    }
+    return group_norm(contiguous(input), input.size(1), weight, bias, eps);
   }
 
   Tensor make_result(Results& results, MemoryFormat format) const {
@@ -152,7 +192,8 @@ struct ChannelNorm {
 WithStatistics native_form(Results& results, const Tensor& input, const Tensor& weight,
                            const Tensor& bias, const Tensor& mean, const Tensor& var, bool training,
                            double momentum, double eps) {
-  return ChannelNorm{input, weight, bias, mean, var, training, momentum, eps}.over_batch(results);
+  const ChannelNorm norm{input, weight, bias, mean, var, training, momentum, eps};
+  return norm.is_tracked() ? norm.tracked() : norm.over_batch(results);
 }
 
 template <bool PerInstance>
@@ -177,7 +218,7 @@ WithStatistics no_training_form(Results& results, const Tensor& input, const Ten
 auto functional_form(Results& results, const Tensor& input, const Tensor& weight,
                      const Tensor& bias, const Tensor& mean, const Tensor& var, bool training,
                      double momentum, double eps) {
-  const std::tuple copies{clone(mean), clone(var)};
+  const std::tuple copies{clone(detach(mean)), clone(detach(var))};
   return std::tuple_cat(native_form(results, input, weight, bias, std::get<0>(copies),
                                     std::get<1>(copies), training, momentum, eps),
                         copies);
@@ -195,10 +236,30 @@ auto reserving_form(Results& results, const Tensor& input, const Tensor& weight,
 auto reserving_functional_form(Results& results, const Tensor& input, const Tensor& weight,
                                const Tensor& bias, const Tensor& mean, const Tensor& var,
                                double momentum, double eps) {
-  const std::tuple copies{clone(mean), clone(var)};
+  const std::tuple copies{clone(detach(mean)), clone(detach(var))};
   return std::tuple_cat(reserving_form<true>(results, input, weight, bias, std::get<0>(copies),
                                              std::get<1>(copies), momentum, eps),
                         copies);
+}
+
+auto indexed_form(Results& results, const Tensor& input, const Tensor& weight, const Tensor& bias,
+                  const Tensor& mean, const Tensor& var, bool training, double momentum, double eps,
+                  bool /*cudnn_enabled*/) {
+  return std::tuple_cat(
+      native_form(results, input, weight, bias, mean, var, training, momentum, eps),
+      std::tuple(results.make(3, {0}, DType::UInt8, input.device()), int64_t{0}));
+}
+
+WithStatistics training_derivative(const Tensor& grad, const Tensor& input, const Tensor& weight,
+                                   const Tensor& mean, const Tensor& scale, double eps,
+                                   Span<bool> needs) {
+  return native_batch_norm_backward(grad, input, weight, {}, {}, mean, scale, true, eps, needs);
+}
+
+WithStatistics inference_derivative(const Tensor& grad, const Tensor& input, const Tensor& weight,
+                                    const Tensor& mean, const Tensor& var, double eps,
+                                    Span<bool> needs) {
+  return native_batch_norm_backward(grad, input, weight, mean, var, {}, {}, false, eps, needs);
 }
 
 }  // namespace
@@ -216,6 +277,7 @@ void define_batch_norm(Definitions& d) {
     !t[4,3,7], t[4], None, None, None, True, 0.1, 1e-5, True)";
   updating(d.define("batch_norm", plain_form<false>)).samples(kPlainSamples);
   updating(d.define("instance_norm", plain_form<true>)).samples(kPlainSamples);
+  updating(d.define("_batch_norm_impl_index", indexed_form)).samples(kPlainSamples);
 
   constexpr const char* kNativeSamples = R"(
     t[2,3,4,5], t[3], t[3], t[3], t[3]:1..3, False, 0.1, 1e-5
@@ -236,6 +298,17 @@ void define_batch_norm(Definitions& d) {
   d.define("_batch_norm_with_update", reserving_form<true>).samples(kFixedModeSamples);
   d.define("_batch_norm_with_update_functional", reserving_functional_form)
       .samples(kFixedModeSamples);
+
+  for (const char* name : {"_native_batch_norm_legit.no_stats", "_batch_norm_with_update"}) {
+    d[name].derivative("input, weight, bias <- grad, input, weight, result1, result2, eps, needs",
+                       training_derivative);
+  }
+  d["_native_batch_norm_legit_no_training"].derivative(
+      "input, weight, bias <- grad, input, weight, running_mean, running_var, eps, needs",
+      inference_derivative);
+  for (const char* name : {"_native_batch_norm_legit_no_training", "_batch_norm_with_update"}) {
+    d[name].no_derivative("running_mean, running_var");
+  }
 }
 
 }  // namespace tenon

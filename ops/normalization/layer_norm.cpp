@@ -1,5 +1,7 @@
 // Normalisation within each sample: layer, RMS and group norms.
 #include <tenon/definitions.h>
+#include <tenon/syntax.h>
+#include <tenon/wants_gradient.h>
 
 #include <limits>
 
@@ -19,12 +21,10 @@ void normalize_formula(Trace& t) {
   t.output(2, scale);
 }
 
-Axes trailing_axes(const Tensor& input, Ints normalized_shape) {
-  const int64_t first = input.dim() - normalized_shape.ssize();
-  require(!normalized_shape.empty() && first >= 0 && input.sizes().from(first) == normalized_shape,
-          "normalized_shape is {}, but must be one or more of the last sizes of {}",
-          normalized_shape, input);
-  return axis_range(first, input.dim());
+Shape statistic_sizes(const Tensor& input, Ints normalized_shape) {
+  Shape sizes(input.sizes().first(input.sizes().size() - normalized_shape.size()));
+  sizes.resize(input.dim(), 1);
+  return sizes;
 }
 
 std::tuple<Tensor, Tensor, Tensor> normalize_layers(Results& results, const Tensor& input,
@@ -37,8 +37,7 @@ std::tuple<Tensor, Tensor, Tensor> normalize_layers(Results& results, const Tens
   Tensor mean;
   Tensor scale;
   if (with_statistics) {
-    Shape sizes(input.sizes().first(input.sizes().size() - normalized_shape.size()));
-    sizes.resize(input.dim(), 1);
+    const Shape sizes = statistic_sizes(input, normalized_shape);
     mean = results.make(1, sizes, dtype, input.device());
     scale = results.make(2, sizes, dtype, input.device());
   }
@@ -56,12 +55,16 @@ std::tuple<Tensor, Tensor, Tensor> normalize_layers(Results& results, const Tens
   return {std::move(result), std::move(mean), std::move(scale)};
 }
 
-Tensor normalize_by_rms(Results& results, const Tensor& input, Ints normalized_shape,
-                        const Tensor& weight, std::optional<double> eps) {
+std::tuple<Tensor, Tensor> normalize_by_rms(Results& results, const Tensor& input,
+                                            Ints normalized_shape, const Tensor& weight,
+                                            std::optional<double> eps, bool with_scale) {
   const Axes row = trailing_axes(input, normalized_shape);
-  require_dtype(input.dtype(), kFloats | kComplexes);
-  require(!weight.defined() || weight.sizes() == normalized_shape,
-          "weight must have sizes {}, but is {}", normalized_shape, weight);
+  require_rms_arguments(input, normalized_shape, weight);
+  Tensor scale;
+  if (with_scale) {
+    scale = results.make(1, statistic_sizes(input, normalized_shape), compute_dtype(input.dtype()),
+                         input.device());
+  }
   const bool is_double = real_dtype(input.dtype()) == DType::Float64;
   Tensor result =
       results.make(0, input.sizes(), strides_for(input.sizes(), input.suggested_memory_format()),
@@ -73,34 +76,37 @@ Tensor normalize_by_rms(Results& results, const Tensor& input, Ints normalized_s
       .parameter(eps.value_or(is_double ? std::numeric_limits<double>::epsilon()
                                         : std::numeric_limits<float>::epsilon()))
       .output(result)
+      .row_output(scale)
       .reduce("rms_norm", [](Trace& t) {
         const Expr x = t.input(0);
         const DType type = real_dtype(x.type());
         const Expr mean_square = t.sum(x * x) / t.parameter(0, type);
-        t.output(0, affine(x * (1 / sqrt(mean_square + t.parameter(1, type))), t.input(1), {}));
+        const Expr scale = 1 / sqrt(mean_square + t.parameter(1, type));
+        t.output(0, affine(x * scale, t.input(1), {}));
+        t.output(1, scale);
       });
-  return result;
+  return {std::move(result), std::move(scale)};
 }
 
-// Splits the channels, which are axis `axis`, into groups, and pads the sizes with ones to `rank`.
-Tensor grouped_channels(const Tensor& tensor, size_t axis, int64_t groups, int64_t rank) {
-  if (!tensor.defined()) return tensor;
-  Shape sizes(tensor.sizes());
-  Shape strides(tensor.strides());
-  sizes[axis] /= groups;
-  strides.insert(axis, strides[axis] * sizes[axis]);
-  sizes.insert(axis, groups);
-  sizes.resize(rank, 1);
-  strides.resize(rank, 1);
-  return tensor.view_with(sizes, strides, tensor.storage_offset());
+// Both results are holomorphic, so the conjugates give a complex input's gradient.
+std::tuple<Tensor, Tensor> rms_derivative(const Tensor& grad, const Tensor& scale_grad,
+                                          const Tensor& input, Ints normalized_shape,
+                                          const Tensor& scale, const Tensor& weight,
+                                          Span<bool> needs) {
+  auto [to_input, to_weight] =
+      _fused_rms_norm_backward(conj(grad), input, normalized_shape, scale, weight, needs);
+  if (needs[0] && scale_grad.defined()) {
+    to_input =
+        to_input - conj(scale_grad) * pow(scale, 3) * input / element_count(normalized_shape);
+  }
+  return {needs[0] ? conj(to_input) : to_input, needs[1] ? conj(to_weight) : to_weight};
 }
 
 std::tuple<Tensor, Tensor, Tensor> normalize_groups(Results& results, const Tensor& input,
                                                     int64_t groups, const Tensor& weight,
                                                     const Tensor& bias, double eps,
                                                     bool with_statistics) {
-  require(input.dim() >= 2 && groups > 0 && input.size(1) % groups == 0,
-          "the channels of {} can't be split into {} groups", input, groups);
+  require_groups(input, groups);
   const DType dtype = parameter_dtype(input, {input.size(1)}, {weight, bias});
   Tensor result =
       results.make(0, input.sizes(), strides_for(input.sizes(), input.suggested_memory_format()),
@@ -126,6 +132,25 @@ std::tuple<Tensor, Tensor, Tensor> normalize_groups(Results& results, const Tens
   return {std::move(result), std::move(mean), std::move(scale)};
 }
 
+std::tuple<Tensor, Tensor, Tensor> group_derivative(const Tensor& grad, const Tensor& mean_grad,
+                                                    const Tensor& scale_grad, const Tensor& input,
+                                                    const Tensor& mean, const Tensor& scale,
+                                                    const Tensor& weight, int64_t batch,
+                                                    int64_t channels, int64_t places,
+                                                    int64_t groups, Span<bool> needs) {
+  auto gradients = native_group_norm_backward(grad, input, mean, scale, weight, batch, channels,
+                                              places, groups, needs);
+  if (needs[0] && (mean_grad.defined() || scale_grad.defined())) {
+    const Tensor rows = reshape(input, {batch, groups, channels / groups * places});
+    Tensor slopes =
+        mean_grad.defined() ? expand(unsqueeze(mean_grad, 2), rows.sizes()) : zeros_like(rows);
+    if (scale_grad.defined())
+      slopes = slopes - unsqueeze(scale_grad * pow(scale, 3), 2) * (rows - unsqueeze(mean, 2));
+    std::get<0>(gradients) = std::get<0>(gradients) + reshape(slopes / rows.size(2), input.sizes());
+  }
+  return gradients;
+}
+
 }  // namespace
 
 void define_layer_norm(Definitions& d) {
@@ -139,22 +164,51 @@ void define_layer_norm(Definitions& d) {
     !t[3,8], [3], None, None, 1e-5
     !t[3,8], [8], t[1], None, 1e-5
     !float32[3,8], [8], float64[8], None, 1e-5)";
-  d.define("native_layer_norm", [](Results& results, const Tensor& input, Ints normalized_shape,
-                                   const Tensor& weight, const Tensor& bias, double eps) {
-     return normalize_layers(results, input, normalized_shape, weight, bias, eps, true);
-   }).samples(kLayerSamples);
+  d.define("native_layer_norm",
+           [](Results& results, const Tensor& input, Ints normalized_shape, const Tensor& weight,
+              const Tensor& bias, double eps) {
+             return normalize_layers(results, input, normalized_shape, weight, bias, eps, true);
+           })
+      .samples(kLayerSamples)
+      .derivative(
+          "input, weight, bias <- grad, input, normalized_shape, result1, result2, weight, bias, "
+          "needs",
+          native_layer_norm_backward);
   d.define("layer_norm", [](Results& results, const Tensor& input, Ints normalized_shape,
                             const Tensor& weight, const Tensor& bias, double eps, bool /*cudnn*/) {
      return std::get<0>(
-         normalize_layers(results, input, normalized_shape, weight, bias, eps, false));
+         wants_gradient({input, weight, bias})
+             ? native_layer_norm(input, normalized_shape, weight, bias, eps)
+             : normalize_layers(results, input, normalized_shape, weight, bias, eps, false));
    }).samples(kLayerSamples);
-  d.define("rms_norm", normalize_by_rms).samples(R"(
+  d.define("_fused_rms_norm",
+           [](Results& results, const Tensor& input, Ints normalized_shape, const Tensor& weight,
+              std::optional<double> eps) {
+             return normalize_by_rms(results, input, normalized_shape, weight, eps, true);
+           })
+      .derivative("input, weight <- grad, grad1?, input, normalized_shape, result1, weight, needs",
+                  rms_derivative)
+      .samples(R"(
+    t[3,37], [37], t[37], None
+    t[2,4,5], [4,5], None, 0.1)");
+  d.define("rms_norm", [](Results& results, const Tensor& input, Ints normalized_shape,
+                          const Tensor& weight, std::optional<double> eps) {
+     return std::get<0>(
+         wants_gradient({input, weight})
+             ? _fused_rms_norm(input, normalized_shape, weight, eps)
+             : normalize_by_rms(results, input, normalized_shape, weight, eps, false));
+   }).samples(R"(
     t[3,37], [37], t[37]
     t[2,4,5]:transposed, [4,5], None, 0.1
     !t[3,8], [3]
     !t[3,8], [8], t[3])");
   d.define("group_norm", [](Results& results, const Tensor& input, int64_t groups,
                             const Tensor& weight, const Tensor& bias, double eps, bool /*cudnn*/) {
+     if (wants_gradient({input, weight, bias})) {
+       require_groups(input, groups);
+       return std::get<0>(native_group_norm(input, weight, bias, input.size(0), input.size(1),
+                                            element_count(input.sizes().from(2)), groups, eps));
+     }
      return std::get<0>(normalize_groups(results, input, groups, weight, bias, eps, false));
    }).samples(R"(
     t[2,6,5], 3, t[6], t[6]
@@ -162,14 +216,17 @@ void define_layer_norm(Definitions& d) {
     t[3,8], 2, eps=0.1
     !t[2,6,5], 4
     !t[2,6,5], 3, t[3])");
-  d.define("native_group_norm", [](Results& results, const Tensor& input, const Tensor& weight,
-                                   const Tensor& bias, int64_t batch, int64_t channels,
-                                   int64_t places, int64_t groups, double eps) {
-     require(input.dim() >= 2 && input.size(0) == batch && input.size(1) == channels &&
-                 element_count(input.sizes().from(2)) == places,
-             "N, C and HxW are {}, {} and {}, but input is {}", batch, channels, places, input);
-     return normalize_groups(results, input, groups, weight, bias, eps, true);
-   }).samples(R"(
+  d.define("native_group_norm",
+           [](Results& results, const Tensor& input, const Tensor& weight, const Tensor& bias,
+              int64_t batch, int64_t channels, int64_t places, int64_t groups, double eps) {
+             require_group_sizes(input, batch, channels, places);
+             return normalize_groups(results, input, groups, weight, bias, eps, true);
+           })
+      .derivative(
+          "input, weight, bias <- grad, grad1?, grad2?, input, result1, result2, weight, N, C, "
+          "HxW, group, needs",
+          group_derivative)
+      .samples(R"(
     t[2,6,3,4], t[6], t[6], 2, 6, 12, 3, 1e-5
     t[2,6,5], None, None, 2, 6, 5, 1, 0.1
     !t[2,6,5], None, None, 2, 6, 6, 1, 0.1)");

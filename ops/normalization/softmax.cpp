@@ -1,5 +1,10 @@
 #include "softmax.h"
 
+#include <tenon/syntax.h>
+#include <tenon/wants_gradient.h>
+
+#include <limits>
+
 #include "reductions/reduction.h"
 
 namespace tenon {
@@ -32,7 +37,6 @@ Tensor along(Results& results, const Tensor& self, int64_t dim, std::optional<DT
   Tensor result = results.make(0, self.sizes(), result_dtype, self.device());
   Launch(self.sizes(), self.dim() > 0 ? axis_bit(axis) : 0)
       .borrowing()
-      .borrowing()
       .input(self)
       .output(result)
       .reduce(tag_of(Normalize), Normalize);
@@ -43,6 +47,63 @@ template <Formula Normalize>
 Tensor in_own_dtype(Results& results, const Tensor& self, int64_t dim, bool half_to_float) {
   require(!half_to_float, "half_to_float is not supported; convert the input instead");
   return along<Normalize>(results, self, dim, std::nullopt);
+}
+
+// `total` sums along the axis.
+template <bool Logarithm, class T, class Total>
+T softmax_gradient(const T& grad, const T& output, const Total& total) {
+  if constexpr (Logarithm) return grad - exp(output) * total(grad);
+  return output * (grad - total(grad * output));
+}
+
+template <bool Logarithm>
+Tensor gradient_along(Results& results, const Tensor& grad, const Tensor& output, int64_t dim,
+                      DType /*input_dtype*/) {
+  require_dtype(grad.dtype(), kFloats);
+  require(grad.sizes() == output.sizes() && grad.dtype() == output.dtype(),
+          "grad_output is {}, but output is {}", grad, output);
+  const int64_t axis = wrap_dim(dim, grad.dim());
+  if (wants_gradient({grad, output})) {
+    return softmax_gradient<Logarithm>(grad, output,
+                                       [&](const Tensor& x) { return sum(x, Ints{axis}, true); });
+  }
+  Tensor result = results.make(0, grad.sizes(), grad.dtype(), grad.device());
+  Launch(grad.sizes(), grad.dim() > 0 ? axis_bit(axis) : 0)
+      .borrowing()
+      .input(grad)
+      .input(output)
+      .output(result)
+      .reduce(Logarithm ? "log_softmax_backward" : "softmax_backward", [](Trace& t) {
+        t.output(0, softmax_gradient<Logarithm>(t.input(0), t.input(1),
+                                                [&](const Expr& x) { return t.sum(x); }));
+      });
+  return result;
+}
+
+template <auto Backward>
+Tensor derivative_along(const Tensor& grad, const Tensor& result, int64_t dim) {
+  return Backward(grad, result, dim, result.dtype());
+}
+
+// A mask is true where an element is left out. For scores of [batch, heads, queries, keys], one of
+// type 0 may be [queries, keys], and one of type 1 may be [batch, keys].
+Tensor softmax_of_rest(const Tensor& self, const Tensor& mask, std::optional<int64_t> dim,
+                       std::optional<int64_t> mask_type) {
+  require<TypeError>(mask.dtype() == DType::Bool, "mask must be bool, but is {}", mask);
+  Shape wanted(self.sizes());
+  const bool is_short = (mask_type == 0 || mask_type == 1) && mask.dim() == 2 && self.dim() == 4;
+  if (is_short) wanted = {self.size(mask_type == 0 ? 2 : 0), self.size(2)};
+  require(mask.sizes() == wanted, "mask must have sizes {}, but is {}", wanted, mask);
+  const Tensor left_out = is_short && mask_type == 1 ? unsqueeze(unsqueeze(mask, 1), 1) : mask;
+  return softmax(masked_fill(self, left_out, -std::numeric_limits<double>::infinity()),
+                 dim.value_or(-1));
+}
+
+Tensor gradient_of_rest(const Tensor& grad, const Tensor& output, const Tensor& mask,
+                        std::optional<int64_t> dim) {
+  require(mask.sizes() == grad.sizes(), "mask is {}, but grad_output is {}", mask, grad);
+  return _softmax_backward_data(masked_fill(grad, mask, 0), masked_fill(output, mask, 0),
+                                dim.value_or(-1), grad.dtype());
 }
 
 }  // namespace
@@ -78,6 +139,29 @@ void define_softmax(Definitions& d) {
   d.define("_safe_softmax", along<safe_softmax_formula>).samples(kSamples);
   d.alias("special_softmax", "softmax");
   d.alias("special_log_softmax", "log_softmax");
+
+  for (const char* name : {"_softmax", "softmax.int", "_safe_softmax"}) {
+    d[name].derivative("self <- grad, result, dim", derivative_along<_softmax_backward_data>);
+  }
+  for (const char* name : {"_log_softmax", "log_softmax.int"}) {
+    d[name].derivative("self <- grad, result, dim", derivative_along<_log_softmax_backward_data>);
+  }
+  constexpr const char* kGradientSamples = R"(
+    t[3,37], t[3,37]:-2..0, -1, t
+    t[4,5,6], t[4,5,6]:0..1, 1, t
+    t[], t[], 0, t
+    !t[3], t[3], 1, t)";
+  d.define("_softmax_backward_data", gradient_along<false>).samples(kGradientSamples);
+  d.define("_log_softmax_backward_data", gradient_along<true>).samples(kGradientSamples);
+
+  d.define("_masked_softmax", softmax_of_rest).samples(R"(
+    t[2,3], bool[2,3]:{0,1,0,1,0,0}, 1, 2
+    t[2,3,2,2], bool[2,2]:{0,1,0,0}, 3, 0
+    t[2,4,3,3], bool[2,3]:{0,1,0,1,0,0}, None, 1
+    !t[2,3], bool[3], 1, 2)");
+  d.define("_masked_softmax_backward", gradient_of_rest).samples(R"(
+    t[3,7], t[3,7]:0..1, bool[3,7], 1
+    !t[3,7], t[3,7], bool[7])");
 }
 
 }  // namespace tenon

@@ -1,3 +1,5 @@
 operator_files += files(
+  'gated_cells.cpp',
+  'packing.cpp',
   'recurrent.cpp',
 )

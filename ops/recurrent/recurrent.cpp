@@ -2,41 +2,34 @@
 // computed for all steps at once.
 #include <tenon/pointwise.h>
 
+#include "packing.h"
+
 namespace tenon {
 namespace {
 
-// Its inputs are each gate's share from the input, each one's from the hidden state, and the last
-// tensor of the state. Its outputs are the next state.
-struct Cell {
-  const char* tag;
-  int64_t gates;
-  size_t states;
-  Formula formula;
-};
-
-void lstm_formula(Trace& t) {
-  const auto gate = [&](int n) { return t.input(n) + t.input(4 + n); };
-  const Expr memory = sigmoid(gate(1)) * t.input(8) + sigmoid(gate(0)) * tanh(gate(2));
-  t.output(0, sigmoid(gate(3)) * tanh(memory));
-  t.output(1, memory);
-}
-
-void gru_formula(Trace& t) {
-  const Expr reset = sigmoid(t.input(0) + t.input(3));
-  const Expr kept = sigmoid(t.input(1) + t.input(4));
-  const Expr candidate = tanh(t.input(2) + reset * t.input(5));
-  t.output(0, candidate + kept * (t.input(6) - candidate));
-}
-
-constexpr Cell kLstm{"lstm", 4, 2, lstm_formula};
-constexpr Cell kGru{"gru", 3, 1, gru_formula};
-constexpr Cell kTanh{"rnn_tanh", 1, 1,
-                     [](Trace& t) { t.output(0, tanh(t.input(0) + t.input(1))); }};
-constexpr Cell kRelu{"rnn_relu", 1, 1,
-                     [](Trace& t) { t.output(0, maximum(t.input(0) + t.input(1), 0)); }};
-
 // The hidden state, and then an LSTM's memory. Each is [batch, width].
 using State = std::vector<Tensor>;
+
+struct Cell {
+  int64_t gates;
+  size_t states;
+  // From the input's and the hidden state's shares of the gates, and the state's last tensor.
+  State (*step)(const Tensor& from_input, const Tensor& from_hidden, const Tensor& last);
+};
+
+constexpr Cell kLstm{4, 2, [](const Tensor& a, const Tensor& b, const Tensor& memory) {
+                       const auto [hidden, next, workspace] = _thnn_fused_lstm_cell(a, b, memory);
+                       return State{hidden, next};
+                     }};
+constexpr Cell kGru{3, 1, [](const Tensor& a, const Tensor& b, const Tensor& hidden) {
+                      return State{std::get<0>(_thnn_fused_gru_cell(a, b, hidden))};
+                    }};
+constexpr Cell kTanh{1, 1, [](const Tensor& a, const Tensor& b, const Tensor& /*hidden*/) {
+                       return State{tanh(add(a, b))};
+                     }};
+constexpr Cell kRelu{1, 1, [](const Tensor& a, const Tensor& b, const Tensor& /*hidden*/) {
+                       return State{relu(add(a, b))};
+                     }};
 
 // One direction of one layer. The biases and the projection may be undefined.
 struct Weights {
@@ -47,15 +40,14 @@ struct Weights {
   Tensor projection{};
 };
 
-// The input is [..., batch, features].
-void require_matching(const Cell& cell, const Tensor& input, const State& state,
+void require_matching(const Cell& cell, const Tensor& input, int64_t batch, const State& state,
                       const Weights& weights) {
   require_dtype(input.dtype(), kFloats);
   require(state.size() == cell.states, "hx must have {} tensors, but has {}", cell.states,
           state.size());
   for (const Tensor& part : state) {
-    require(part.dim() == 2 && part.size(0) == input.size(-2) && part.dtype() == input.dtype(),
-            "the state {} doesn't match the batch or dtype of the input, {}", part, input);
+    require(part.dim() == 2 && part.size(0) == batch && part.dtype() == input.dtype(),
+            "the state {} doesn't match a batch of {} {} rows", part, batch, input.dtype());
   }
   const auto require_sizes = [](const Tensor& weight, Ints sizes) {
     require(!weight.defined() || weight.sizes() == sizes,
@@ -72,44 +64,39 @@ void require_matching(const Cell& cell, const Tensor& input, const State& state,
 
 State advance(const Cell& cell, const Tensor& from_input, const State& state,
               const Weights& weights) {
-  const Tensor& last = state.back();
-  const int64_t width = last.size(1);
-  Launch launch(last.sizes());
-  for (const Tensor& share : {from_input, linear(state[0], weights.hidden, weights.hidden_bias)}) {
-    for (int64_t gate = 0; gate < cell.gates; ++gate) {
-      launch.input(narrow(share, 1, gate * width, width));
-    }
-  }
-  launch.input(last);
-  State next(cell.states);
-  for (Tensor& part : next) {
-    part = Tensor::allocate(last.sizes(), last.dtype(), last.device());
-    launch.output(part);
-  }
-  launch.map(cell.tag, cell.formula);
+  State next =
+      cell.step(from_input, linear(state[0], weights.hidden, weights.hidden_bias), state.back());
   if (weights.projection.defined()) next[0] = linear(next[0], weights.projection);
   return next;
 }
 
 State run_cell(const Cell& cell, const Tensor& input, const State& state, const Weights& weights) {
   require(input.dim() == 2, "the input must be [batch, features], but is {}", input);
-  require_matching(cell, input, state, weights);
+  require_matching(cell, input, input.size(0), state, weights);
   return advance(cell, linear(input, weights.input, weights.input_bias), state, weights);
 }
 
-// Gives the hidden state after each step, and leaves the last state in `state`.
-Tensor run_direction(const Cell& cell, const Tensor& input, State& state, const Weights& weights,
-                     bool backwards) {
-  require_matching(cell, input, state, weights);
-  const Tensor from_input = linear(input, weights.input, weights.input_bias);
-  const int64_t steps = input.size(0);
-  std::vector<Tensor> hidden(steps);
-  for (int64_t done = 0; done < steps; ++done) {
-    const int64_t step = backwards ? steps - 1 - done : done;
-    state = advance(cell, select(from_input, 0, step), state, weights);
-    hidden[step] = state[0];
+// The input is packed. Gives the hidden state after each step, packed too, and leaves the last
+// state in `state`. A sequence keeps its state through the steps that it isn't part of.
+Tensor run_direction(const Cell& cell, const Tensor& input, Ints batch_sizes, State& state,
+                     const Weights& weights, bool backwards) {
+  const int64_t batch = batch_sizes[0];
+  require_matching(cell, input, batch, state, weights);
+  std::vector<Tensor> steps =
+      split_with_sizes(linear(input, weights.input, weights.input_bias), batch_sizes);
+  for (size_t done = 0; done < steps.size(); ++done) {
+    Tensor& step = steps[backwards ? steps.size() - 1 - done : done];
+    const int64_t count = step.size(0);
+    State active = state;
+    for (Tensor& part : active) part = count < batch ? narrow(part, 0, 0, count) : part;
+    active = advance(cell, step, active, weights);
+    step = active[0];
+    for (size_t n = 0; n < state.size(); ++n) {
+      state[n] =
+          count < batch ? cat({active[n], narrow(state[n], 0, count, batch - count)}) : active[n];
+    }
   }
-  return stack(hidden);
+  return cat(steps);
 }
 
 struct Layers {
@@ -119,12 +106,24 @@ struct Layers {
   double dropout_p;
   bool train;
   bool bidirectional;
-  bool batch_first;
 
-  // The output, and then the last state, in tensors of [layers * directions, batch, width].
-  std::vector<Tensor> run(const Cell& cell, const Tensor& input, Tensors initial) const {
+  // These two give the output, and then the last state, in tensors of [layers * directions, batch,
+  // width].
+  std::vector<Tensor> run_padded(const Cell& cell, const Tensor& input, Tensors initial,
+                                 bool batch_first) const {
     require(input.dim() == 3 && input.size(batch_first ? 1 : 0) > 0,
             "the input must have rank 3 and at least one step, but is {}", input);
+    const Tensor sequence = batch_first ? transpose(input, 0, 1) : input;
+    std::vector<Tensor> results = run(cell, flatten(sequence, 0, 1),
+                                      std::vector(sequence.size(0), sequence.size(1)), initial);
+    results[0] = unflatten(results[0], 0, sequence.sizes().first(2));
+    if (batch_first) results[0] = transpose(results[0], 0, 1);
+    return results;
+  }
+
+  std::vector<Tensor> run(const Cell& cell, Tensor sequence, Ints batch_sizes,
+                          Tensors initial) const {
+    require(sequence.dim() == 2, "packed data must be a matrix, but is {}", sequence);
     require(count > 0, "num_layers must be positive, but is {}", count);
     require(initial.size() == cell.states, "hx must have {} tensors, but has {}", cell.states,
             initial.size());
@@ -140,7 +139,6 @@ struct Layers {
             "there must be {} parameters for each of {} layers and directions, but there are {}",
             each, runs, parameters.size());
 
-    Tensor sequence = batch_first ? transpose(input, 0, 1) : input;
     std::vector<std::vector<Tensor>> last_states(cell.states);
     for (int64_t layer = 0; layer < count; ++layer) {
       if (layer > 0 && train) sequence = dropout(sequence, dropout_p, true);
@@ -150,12 +148,13 @@ struct Layers {
         State state;
         for (const Tensor& part : initial) state.push_back(select(part, 0, index));
         const Weights weights = named(parameters.from(index * each).first(each), projects);
-        outputs.push_back(run_direction(cell, sequence, state, weights, direction == 1));
+        outputs.push_back(
+            run_direction(cell, sequence, batch_sizes, state, weights, direction == 1));
         for (size_t n = 0; n < state.size(); ++n) last_states[n].push_back(state[n]);
       }
-      sequence = bidirectional ? cat(outputs, 2) : outputs[0];
+      sequence = bidirectional ? cat(outputs, 1) : outputs[0];
     }
-    std::vector<Tensor> results{batch_first ? transpose(sequence, 0, 1) : sequence};
+    std::vector<Tensor> results{sequence};
     for (const std::vector<Tensor>& parts : last_states) results.push_back(stack(parts));
     return results;
   }
@@ -183,8 +182,8 @@ template <const Cell& Kind>
 std::tuple<Tensor, Tensor> plain_layers(const Tensor& input, const Tensor& hx, Tensors params,
                                         bool has_biases, int64_t num_layers, double dropout_p,
                                         bool train, bool bidirectional, bool batch_first) {
-  const Layers layers{params, has_biases, num_layers, dropout_p, train, bidirectional, batch_first};
-  const std::vector<Tensor> results = layers.run(Kind, input, {hx});
+  const Layers layers{params, has_biases, num_layers, dropout_p, train, bidirectional};
+  const std::vector<Tensor> results = layers.run_padded(Kind, input, {hx}, batch_first);
   return {results[0], results[1]};
 }
 
@@ -193,8 +192,29 @@ std::tuple<Tensor, Tensor, Tensor> layers_with_memory(const Tensor& input, Tenso
                                                       int64_t num_layers, double dropout_p,
                                                       bool train, bool bidirectional,
                                                       bool batch_first) {
-  const Layers layers{params, has_biases, num_layers, dropout_p, train, bidirectional, batch_first};
-  const std::vector<Tensor> results = layers.run(kLstm, input, hx);
+  const Layers layers{params, has_biases, num_layers, dropout_p, train, bidirectional};
+  const std::vector<Tensor> results = layers.run_padded(kLstm, input, hx, batch_first);
+  return {results[0], results[1], results[2]};
+}
+
+template <const Cell& Kind>
+std::tuple<Tensor, Tensor> plain_packed(const Tensor& data, const Tensor& batch_sizes,
+                                        const Tensor& hx, Tensors params, bool has_biases,
+                                        int64_t num_layers, double dropout_p, bool train,
+                                        bool bidirectional) {
+  const Layers layers{params, has_biases, num_layers, dropout_p, train, bidirectional};
+  const std::vector<Tensor> results =
+      layers.run(Kind, data, read_batch_sizes(batch_sizes, data), {hx});
+  return {results[0], results[1]};
+}
+
+std::tuple<Tensor, Tensor, Tensor> packed_with_memory(const Tensor& data, const Tensor& batch_sizes,
+                                                      Tensors hx, Tensors params, bool has_biases,
+                                                      int64_t num_layers, double dropout_p,
+                                                      bool train, bool bidirectional) {
+  const Layers layers{params, has_biases, num_layers, dropout_p, train, bidirectional};
+  const std::vector<Tensor> results =
+      layers.run(kLstm, data, read_batch_sizes(batch_sizes, data), hx);
   return {results[0], results[1], results[2]};
 }
 
@@ -226,6 +246,16 @@ void define_recurrent(Definitions& d) {
     !t[4,2,5], t[1,2,3], [t[3,5], t[3,3]], False, 2, 0.0, False, False, False)";
   d.define("rnn_tanh.input", plain_layers<kTanh>).random().samples(kLayerSamples);
   d.define("rnn_relu.input", plain_layers<kRelu>).random().samples(kLayerSamples);
+
+  d.define("lstm.data", packed_with_memory).random().data_dependent().samples(R"(
+    float64[6,5], int64[3]:{3,2,1}, [float64[2,3,2], float64[2,3,2]], [float64[8,5], float64[8,2], float64[8,5], float64[8,2]], False, 1, 0.0, False, True)");
+  d.define("gru.data", plain_packed<kGru>).random().data_dependent().samples(R"(
+    float64[5,4], int64[3]:{2,2,1}, float64[2,2,3], [float64[9,4], float64[9,3], float64[9,3], float64[9,3]], False, 2, 0.0, False, False
+    !float64[4,4], int64[3]:{2,2,1}, float64[1,2,3], [float64[9,4], float64[9,3]], False, 1, 0.0, False, False)");
+  constexpr const char* kPackedSamples = R"(
+    float64[5,4], int64[3]:{3,1,1}, float64[1,3,2], [float64[2,4], float64[2,2], float64[2], float64[2]], True, 1, 0.0, False, False)";
+  d.define("rnn_tanh.data", plain_packed<kTanh>).random().data_dependent().samples(kPackedSamples);
+  d.define("rnn_relu.data", plain_packed<kRelu>).random().data_dependent().samples(kPackedSamples);
 }
 
 }  // namespace tenon

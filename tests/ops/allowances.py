@@ -23,8 +23,8 @@ class Allowance:
     dtypes: tuple = ()  # The names of the dtypes under test that it is for; all if empty.
     tolerance: tuple | None = None
     # Any of "strides", "aliasing", "values", "meta", "layouts" (the repeats on strided operands),
-    # "refusal" (Tenon may compute what PyTorch refuses), "gradients", "second gradients", and
-    # "PyTorch's gradients" (finite differences take their place).
+    # "refusal" (Tenon may compute what PyTorch refuses), "acceptance" (it may refuse a dtype),
+    # "gradients", "second gradients", and "PyTorch's gradients" (finite differences do instead).
     unchecked: tuple = ()
 
 
@@ -74,8 +74,84 @@ ALLOWANCES = {
     "hardsigmoid_backward": Allowance(
         "PyTorch multiplies by float32's 1/6.", dtypes=("float64",), tolerance=(1e-7, 0)
     ),
-    "gru_cell": Allowance(
-        "PyTorch's result has the strides of `hx`; ours is contiguous.", unchecked=("strides",)
+    **dict.fromkeys(
+        (
+            "gru_cell",
+            "_thnn_differentiable_gru_cell_backward",
+            "_thnn_differentiable_lstm_cell_backward",
+        ),
+        Allowance(
+            "PyTorch's results have their operands' strides; ours are contiguous.",
+            unchecked=("strides",),
+        ),
+    ),
+    **dict.fromkeys(
+        (
+            "embedding_backward",
+            "embedding_dense_backward",
+            "mse_loss_backward",
+            "smooth_l1_loss_backward",
+            "soft_margin_loss",
+            "soft_margin_loss_backward",
+            "_scaled_dot_product_attention_math",
+        ),
+        Allowance(
+            "They mean nothing for integers or complex numbers, which PyTorch lets through.",
+            dtypes=("int64", "int32", "int16", "int8", "uint8", "bool", "complex64", "complex128"),
+            unchecked=("acceptance",),
+        ),
+    ),
+    **dict.fromkeys(
+        (
+            "native_batch_norm_backward.out",
+            "native_group_norm_backward.out",
+            "native_layer_norm_backward.out",
+        ),
+        Allowance(
+            "PyTorch fails on a result that the mask leaves out; we leave its tensor alone.",
+            unchecked=("refusal",),
+        ),
+    ),
+    **dict.fromkeys(
+        ("_fused_adagrad", "_fused_adam", "_fused_adamw", "_fused_sgd"),
+        Allowance("The stand-in's results are contiguous.", unchecked=("strides",)),
+    ),
+    **dict.fromkeys(
+        (
+            "_amp_foreach_non_finite_check_and_unscale_",
+            "_fused_adagrad_",
+            "_fused_adam_",
+            "_fused_adamw_",
+            "_fused_sgd_",
+        ),
+        Allowance(
+            "PyTorch's autograd overlooks these writes, so its gradients are wrong; ours refuses.",
+            unchecked=("gradients",),
+        ),
+    ),
+    **dict.fromkeys(
+        (
+            "_batch_norm_impl_index_backward",
+            "batch_norm_backward",
+            "native_batch_norm_backward",
+            "native_layer_norm_backward",
+        ),
+        Allowance(
+            "Their derivatives assume the statistics that the forward call saved, which a sample "
+            "doesn't have. They are checked as that call's second derivatives.",
+            unchecked=("gradients",),
+        ),
+    ),
+    **dict.fromkeys(
+        ("nll_loss2d_backward", "nll_loss_backward"),
+        Allowance("PyTorch's ignores `total_weight`.", unchecked=("PyTorch's gradients",)),
+    ),
+    **dict.fromkeys(
+        ("_ctc_loss", "ctc_loss"),
+        Allowance("It has no second derivative, as in PyTorch.", unchecked=("second gradients",)),
+    ),
+    "binary_cross_entropy_backward.grad_input": Allowance(
+        "PyTorch doesn't resize an empty `grad_input`.", unchecked=("layouts",)
     ),
     "empty.out": Allowance(
         "PyTorch refuses a memory format beside `out`; we lay `out` out in it.",

@@ -126,6 +126,8 @@ class Comparison:
 
     def _error_difference(self):
         if not self.expected.error:
+            if "acceptance" in self.unchecked and isinstance(self.actual.error, TypeError):
+                return None
             return f"Tenon alone raises {first_line(self.actual.error)}"
         if self.actual.error or "refusal" in self.unchecked:
             return None

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 import tenon
 import torch
+from layer_stand_ins import stand_in_for
 from stand_ins import STAND_INS
 from tenon._native import testing
 
@@ -137,6 +138,7 @@ class Signature:
         self.returns_dtype = [str(r.real_type) for r in schema.returns] == ["ScalarType"]
         packet = getattr(torch.ops.aten, schema.name.removeprefix("aten::"), None)
         own = getattr(packet, schema.overload_name or "default", None)
+        own = own and stand_in_for(self.operator, own, [self.names[i] for i in self.destinations])
         self.reference = STAND_INS.get(name.removeprefix("aten::"), own)
 
     def from_sample(self, arguments):

@@ -110,7 +110,7 @@ def check_sample(schema, sample, device):
                 problems.append(f"{dtype}: {problem}")
             elif errors[-1] is None and sample.must_fail:
                 problems.append(f"{dtype}: it is marked as an error, but isn't one")
-            elif errors[-1] is None and not repeated:
+            elif errors[-1] is None and not repeated and not check.plain.actual.error:
                 repeated = True
                 problems += [f"{dtype}, {how}: {found}" for how, found in check.repeats() if found]
     return problems, None if None in errors else (errors or [ValueError("no dtype fits")])[0]

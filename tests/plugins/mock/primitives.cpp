@@ -54,7 +54,7 @@ class QueuedLaunch {
         sizes_(launch.sizes, launch.sizes + launch.rank),
         operands_(launch.operands, launch.operands + plan.evaluator->operand_count()),
         parameters_(launch.parameters, launch.parameters + plan.evaluator->parameter_count()) {
-    expect((launch.rank == 0) == (plan.primitive == TENON_MATMUL), "a launch has an axis");
+    expect((launch.rank == 0) == (plan.primitive >= TENON_MATMUL), "a launch has an axis");
     const auto row = sizes_.end() - (plan.primitive == TENON_REDUCE ? row_rank_ : 0);
     expect(std::find(sizes_.begin(), row, 0) == row, "only a reduce's row is empty");
     for (const tenon_operand& operand : operands_) {

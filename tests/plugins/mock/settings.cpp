@@ -1,5 +1,7 @@
 #include "settings.hpp"
 
+#include <tenon/plugin/primitive.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <initializer_list>
@@ -29,7 +31,9 @@ uint32_t chosen(const std::string& variable, std::initializer_list<std::string_v
 
 Settings settings_from_environment() {
   const char* limit = std::getenv("TENON_MOCK_MEMORY");
-  return {chosen("TENON_MOCK_PRIMITIVES", {"map", "reduce", "scan", "scatter", "sort", "matmul"}),
+  const bool attends = std::getenv("TENON_MOCK_ATTENTION") != nullptr;
+  return {chosen("TENON_MOCK_PRIMITIVES", {"map", "reduce", "scan", "scatter", "sort", "matmul"}) |
+              (attends ? 1U << TENON_ATTENTION : 0),
           chosen("TENON_MOCK_DTYPES", {"bool", "uint8", "int8", "int16", "int32", "int64",
                                        "float16", "bfloat16", "float32", "float64"}),
           limit != nullptr ? std::stoull(limit) : size_t{4} << 30};

@@ -3,6 +3,7 @@
 // the lowered ones too.
 #pragma once
 
+#include <tenon/plugin/evaluator/attention.hpp>
 #include <tenon/plugin/evaluator/formulas.hpp>
 #include <tenon/plugin/evaluator/matmul.hpp>
 #include <tenon/plugin/evaluator/sort.hpp>
@@ -32,7 +33,7 @@ inline void evaluate_sort(tenon_dtype key_dtype, bool descending, const tenon_la
   evaluator::sort(key_dtype, descending, element);
 }
 
-// A plan for any primitive but convolution: `prepare` makes one, and `run` runs it.
+// A plan for one of the first six primitives, or attention: `prepare` makes one, and `run` runs it.
 class EvaluatorPlan {
  public:
   explicit EvaluatorPlan(const tenon_problem& problem)
@@ -41,6 +42,9 @@ class EvaluatorPlan {
         descending_(problem.descending != 0) {
     if (primitive_ == TENON_MATMUL) {
       matmul_.emplace(problem);
+      operand_count_ = problem.layout_count;
+    } else if (primitive_ == TENON_ATTENTION) {
+      attention_.emplace(problem);
       operand_count_ = problem.layout_count;
     } else if (primitive_ == TENON_SORT) {
       operand_count_ = 3;
@@ -58,6 +62,7 @@ class EvaluatorPlan {
 
   void run(const tenon_launch& launch, evaluator::Bounds bounds = {}) const {
     if (matmul_) return matmul_->run(launch, bounds);
+    if (attention_) return attention_->run(launch, bounds);
     if (primitive_ == TENON_SORT) return evaluate_sort(key_dtype_, descending_, launch, bounds);
     evaluate(primitive_, program_, launch, bounds);
   }
@@ -70,6 +75,7 @@ class EvaluatorPlan {
   size_t parameter_count_ = 0;
   Program program_;
   std::optional<evaluator::Matmul> matmul_;
+  std::optional<evaluator::Attention> attention_;
 };
 
 }  // namespace tenon::plugin
