@@ -1,57 +1,40 @@
-// Operators that number the true elements of a mask: a scan, and then a scatter or a gather.
-#include "selection.h"
+// Operators that number the true elements of a mask: a scan, and then a gather.
+#include "segments.h"
 
 namespace tenon {
 namespace {
 
-// For each element, how many up to and including it, in row-major order, aren't zero.
-Tensor running_counts(const Tensor& mask) {
-  const Tensor counts = Tensor::allocate({mask.numel()}, DType::Int64, mask.device());
-  Launch(counts.sizes(), axis_bit(0))
-      .input(reshape(mask, {-1}))
-      .output(counts)
-      .scan("count_nonzero",
-            [](Trace& t) { t.output(0, t.sum(cast(t.input(0, DType::Bool), DType::Int64))); });
-  return counts.view_contiguous(mask.sizes());
-}
-
-int64_t last_count(const Tensor& counts) {
-  if (counts.numel() == 0) return 0;
-  return counts.view_with({}, {}, counts.numel() - 1).item<int64_t>();
-}
-
-// Writes an input or else a position, wherever the mask is true, to the next place of a vector.
-void trace_compaction(Trace& t) {
-  const Expr value = t.input(0).defined() ? t.input(0) : t.position(0);
-  const Expr place = t.input(2) - 1;
-  t.output_at(0, {place}, t.input(1, DType::Bool) && place < t.output_size(0, 0), value,
-              TENON_SCATTER_SET);
-}
-
-// As many as there is room for.
-void write_places(const Tensor& result, const Tensor& self, const Tensor& counts) {
+// A row for each nonzero element, as far as there is room, and then the filler.
+void write_places(const Tensor& result, const Tensor& self, const Nonzeros& nonzeros, int64_t filler) {
+  Launch launch = nonzeros.launch(result.size(0));
+  launch.option(self.dim()).parameter(filler);
   for (int64_t axis = 0; axis < self.dim(); ++axis) {
-    Launch(self.sizes())
-        .input(Tensor())
-        .input(self)
-        .input(counts)
-        .coordinate(axis)
-        .indexed_output(select(result, 1, axis), axis_bit(0))
-        .scatter("nonzero", trace_compaction);
+    launch.parameter(std::max<int64_t>(self.size(axis), 1));
+    launch.output(result.view_with({result.size(0)}, {result.stride(0)},
+                                   result.storage_offset() + axis * result.stride(1)));
   }
+  launch.map("nonzero", [](Trace& t) {
+    auto [place, exists] = Nonzeros::trace(t);
+    for (auto axis = static_cast<int>(t.option(2)) - 1; axis >= 0; --axis) {
+      const Expr size = t.parameter(1 + axis);
+      const Expr outer = axis > 0 ? place / size : Expr(0);
+      t.output(axis, where(exists, place - outer * size, t.parameter(0)));
+      place = outer;
+    }
+  });
 }
 
 Tensor places_of_nonzeros(Results& results, const Tensor& self) {
-  const Tensor counts = running_counts(self);
-  const int64_t count = last_count(counts);
+  const Nonzeros nonzeros(self);
+  const auto count = nonzeros.count().to_vector<int64_t>()[0];
   Tensor result = results.make(0, {count, self.dim()}, {1, count}, DType::Int64, self.device());
-  write_places(result, self, counts);
+  write_places(result, self, nonzeros, 0);
   return result;
 }
 
 Tensor first_places(Results& results, const Tensor& self, int64_t count, int64_t filler) {
-  Tensor result = fill_(results.make(0, {count, self.dim()}, DType::Int64, self.device()), filler);
-  write_places(result, self, running_counts(self));
+  Tensor result = results.make(0, {count, self.dim()}, DType::Int64, self.device());
+  write_places(result, self, Nonzeros(self), filler);
   return result;
 }
 
@@ -59,17 +42,20 @@ void require_mask(const Tensor& mask) {
   require<TypeError>(mask.dtype() == DType::Bool, "the mask must be bool, not {}", mask);
 }
 
-Tensor read_masked(Results& results, const Tensor& self, const Tensor& mask) {
+// The chosen elements, and then zeros. With no sizes given, it has just the room for them.
+Tensor read_masked(Results& results, const Tensor& self, const Tensor& mask, OptionalInts wanted) {
   require_mask(mask);
   const Shape sizes = broadcast_sizes(self.sizes(), mask.sizes());
-  const Tensor counts = running_counts(expand(mask, sizes));
-  Tensor result = results.make(0, {last_count(counts)}, self.dtype(), self.device());
-  Launch(sizes)
-      .input(self)
-      .input(mask)
-      .input(counts)
-      .indexed_output(result, axis_bit(0))
-      .scatter("masked_select", trace_compaction);
+  const Nonzeros chosen(expand(mask, sizes));
+  Tensor result = results.make(0, wanted ? Shape(*wanted) : Shape(Ints(chosen.count().to_vector<int64_t>())), self.dtype(), self.device());
+  if (wanted) _assert_async(le(chosen.count(), result.numel()), "the mask chooses too many elements");
+  chosen.launch(result.numel())
+      .indexed_input(reshape(expand(self, sizes), {-1}), axis_bit(0))
+      .output(result.view_contiguous({result.numel()}))
+      .map("masked_select", [](Trace& t) {
+        const auto [place, exists] = Nonzeros::trace(t);
+        t.output(0, t.input_at(3, {place}, exists));
+      });
   return result;
 }
 
@@ -82,7 +68,7 @@ Tensor merge_masked(Results& results, const Tensor& self, const Tensor& mask,
   Launch(sizes)
       .input(self)
       .input(mask)
-      .input(running_counts(expand(mask, sizes)))
+      .input(running_counts(expand(mask, sizes)).view_contiguous(sizes))
       .indexed_input(reshape(source, {-1}), axis_bit(0))
       .output(result)
       .map("masked_scatter", [](Trace& t) {
@@ -97,24 +83,6 @@ Tensor merge_masked(Results& results, const Tensor& self, const Tensor& mask,
 
 Tensor spread_over(const Tensor& values, Ints sizes, const Tensor& mask) {
   return masked_scatter(expand(new_zeros(values, {}), sizes), mask, values);
-}
-
-// The chosen elements, and then zeros.
-Tensor read_masked_into(Results& results, const Tensor& self, const Tensor& mask, Ints wanted) {
-  require_mask(mask);
-  const Shape sizes = broadcast_sizes(self.sizes(), mask.sizes());
-  Tensor result = zero_(results.make(0, wanted, self.dtype(), self.device()));
-  Launch(sizes)
-      .input(self)
-      .input(mask)
-      .input(running_counts(expand(mask, sizes)))
-      .indexed_output(view(result, {-1}), axis_bit(0))
-      .scatter("masked_select", [](Trace& t) {
-        check(t.input(2) <= t.output_size(0, 0), TENON_ERROR_VALUE,
-              "the mask chooses too many elements");
-        trace_compaction(t);
-      });
-  return result;
 }
 
 constexpr const char* kNonzeroSamples = R"(
@@ -135,7 +103,7 @@ void define_masking(Definitions& d) {
         .data_dependent()
         .samples(kNonzeroSamples);
   }
-  d.define("masked_select", read_masked)
+  d.define("masked_select", [](Results& results, const Tensor& self, const Tensor& mask) { return read_masked(results, self, mask, {}); })
       .data_dependent()
       .samples(R"(
     t[3,37]:special, bool[3,37]
@@ -171,7 +139,7 @@ void define_masking(Definitions& d) {
                                         const Tensor& mask) {
      return spread_over(grad, input.sizes(), mask);
    }).samples("t[4], t[2,1], bool[3]:{1,0,1}\n !t[1], t[2], bool[2]:{1,1}");
-  d.define("masked_scatter_backward", read_masked_into)
+  d.define("masked_scatter_backward", [](Results& results, const Tensor& grad, const Tensor& mask, Ints sizes) { return read_masked(results, grad, mask, sizes); })
       .samples(
           "t[2,3], bool[3]:{1,0,1}, [2,4]\n t[2], bool[2]:{0,0}, [0]\n !t[2], bool[2]:{1,1}, [1]")
       .derivative("grad_output <- grad, grad_output.sizes, mask", spread_over);

@@ -1,4 +1,4 @@
-library_sources += files('scatter_gradients.cpp', 'selection.cpp')
+library_sources += files('scatter_gradients.cpp', 'segments.cpp', 'selection.cpp')
 operator_files += files(
   'advanced_indexing.cpp',
   'embedding_bag.cpp',

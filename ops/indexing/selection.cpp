@@ -39,13 +39,15 @@ Expr check_index(const Expr& index, const Expr& size) {
   return valid;
 }
 
-Expr count_leading(const Trace& t, int input, const std::function<Expr(const Expr&)>& holds) {
+Expr count_leading(const Trace& t, int input, const std::function<Expr(const Expr&)>& holds, const Expr& least, const Expr& most) {
   constexpr int kMostHalvings = 64;
-  Loop loop(kMostHalvings, {constant(0, DType::Int64), t.input_size(input, 0)});
+  Loop loop(kMostHalvings, {least.defined() ? least : constant(0, DType::Int64), most.defined() ? most : t.input_size(input, 0)});
   const Expr open = loop[0] < loop[1];
   const Expr middle = (loop[0] + loop[1]) >> 1;
   const Expr leads = open && holds(t.input_at(input, {middle}, open));
-  loop.end({where(leads, middle + 1, loop[0]), where(leads, loop[1], middle)}, open);
+  const Expr low = where(leads, middle + 1, loop[0]);
+  const Expr high = where(leads, loop[1], middle);
+  loop.end({low, high}, low < high);
   return loop[0];
 }
 

@@ -1,5 +1,5 @@
 // Repeating a whole tensor, or each of its slices.
-#include "indexing/selection.h"
+#include "indexing/segments.h"
 
 namespace tenon {
 namespace {
@@ -79,11 +79,7 @@ Tensor repeated_places(Results& results, const Tensor& repeats, std::optional<in
       });
   const int64_t total = expected ? *expected : ends[-1].item<int64_t>();
   Tensor result = results.make(0, {total}, repeats.dtype(), repeats.device());
-  Launch(result.sizes())
-      .indexed_input(ends, axis_bit(0))
-      .coordinate(0)
-      .output(result)
-      .map("repeat_interleave", [](Trace& t) { t.output(0, count_at_most(t, 0, t.position(0))); });
+  launch_over_segments(ends, total).output(result).map("repeat_interleave", [](Trace& t) { t.output(0, trace_segment(t)); });
   return result;
 }
 

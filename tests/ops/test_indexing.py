@@ -107,3 +107,26 @@ def test_bad_offsets(device, offsets):
     arguments = (torch.ones(2, 3), torch.tensor([0, 1, 1]), torch.tensor(offsets))
     with pytest.raises(ValueError, match="offsets must ascend"):
         call("embedding_bag", *arguments, device=device)
+
+
+@pytest.mark.parametrize("shape", [(512,), (37, 91), (3, 1, 50, 41), (2,) * 12])
+@pytest.mark.parametrize("share", [0, 0.002, 0.5, 1])
+def test_large_masks(twin, shape, share):
+    """These are packed into words, and searched from hints."""
+    x = torch.randn(shape, generator=torch.Generator().manual_seed(0))
+    mask = torch.special.ndtr(x) <= share
+    twin.check(aten.nonzero.default, (x * mask).transpose(0, -1))
+    twin.check(aten.nonzero_static.default, mask, size=1000)
+    twin.check(aten.masked_select.default, x, mask)
+    twin.check(aten.masked_scatter_backward.default, x, mask, [x.numel()])
+    twin.check(aten.repeat_interleave.Tensor, (x.abs() * 9 * mask).long().flatten())
+
+
+def test_any_byte_but_zero_is_true(twin):
+    codes = torch.arange(1000).remainder(7).mul(40).byte()
+    twin.check(aten.masked_select.default, torch.arange(1000), codes.view(torch.bool))
+
+
+def test_nonzero_at_the_highest_rank(device):
+    places = call("nonzero", torch.ones([1] * 63 + [2]), device=device)
+    assert places.tolist() == [[0] * 64, [0] * 63 + [1]]

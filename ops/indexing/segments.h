@@ -1,0 +1,40 @@
+// From a place in a result back to the element that it came from, so that a result of any size is
+// one map.
+#pragma once
+
+#include "selection.h"
+
+namespace tenon {
+
+// A launch over `count` places, which are cut into segments with these ascending Int64 ends. It has
+// two inputs, a position and an option so far.
+Launch launch_over_segments(const Tensor& ends, int64_t count);
+// In its formula: which segment the place is in, or how many there are if it is past them all.
+Expr trace_segment(const Trace& t);
+
+// For each element, how many up to and including it, in row-major order, aren't zero: a vector.
+Tensor running_counts(const Tensor& tensor);
+
+// The elements of a tensor that aren't zero, numbered in row-major order.
+class Nonzeros {
+ public:
+  explicit Nonzeros(const Tensor& tensor);
+
+  // Of rank 0. Reading it waits for the device.
+  Tensor count() const;
+  // A launch over the first `count` of them. It has three inputs, a position and two options so far.
+  Launch launch(int64_t count) const;
+
+  struct Found {
+    Expr place;
+    Expr exists;
+  };
+  // In its formula: the element's row-major place.
+  static Found trace(const Trace& t);
+
+ private:
+  Tensor ends_;  // The running count at each word, or else at each element.
+  Tensor words_;  // A bit for each element; undefined if there are few.
+};
+
+}  // namespace tenon
