@@ -126,7 +126,11 @@ void linear_spacing(Trace& t) {
 void logarithmic_spacing(Trace& t) {
   const DType dtype = t.output_dtype(0);
   const DType type = is_complex(dtype) ? DType::Complex128 : DType::Float64;
-  const auto bound = [&](int i) { return cast(convert(t.input(i, dtype), dtype), type); };
+  // PyTorch rounds the bounds to the result's dtype, unless there is one step.
+  const auto bound = [&](int i) {
+    return where(t.parameter(0) == 1, t.input(i, type),
+                 cast(convert(t.input(i, dtype), dtype), type));
+  };
   const Expr base = t.parameter(1, DType::Float64);
   const Expr exponent = spaced_value(t, bound(0), bound(1));
   t.output(0, is_complex(dtype) ? exp(exponent * log(cast(base, type))) : pow(base, exponent));

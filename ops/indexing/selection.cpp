@@ -66,11 +66,10 @@ void Selection::read(const char* tag, const Tensor& result) const {
 
 void Selection::write(const char* tag, const Value& values, uint8_t rule,
                       const Scalar& scale) const {
-  // A long sum would stall in half precision. A short one isn't worth two passes over the tensor.
-  constexpr int64_t kShortSum = 16;
-  const auto is_long = [](const Tensor& index) { return index.numel() > kShortSum; };
+  // A sum in half precision would round at each step, and a long one would stall.
+  const auto may_repeat = [](const Tensor& index) { return index.numel() > 1; };
   if (rule == TENON_SCATTER_ADD && is_half(tensor.dtype()) &&
-      std::ranges::any_of(indices, is_long)) {
+      std::ranges::any_of(indices, may_repeat)) {
     Selection wide = *this;
     wide.tensor = Tensor::allocate(tensor.sizes(), DType::Float32, tensor.device());
     launch_copy(wide.tensor, tensor);
