@@ -153,14 +153,15 @@ std::vector<Boxed> Instance::call(Span<Value> positional, Span<NamedInput> named
   for (const auto& [given, used, version] : copies) {
     if (used.version() != version) given.copy_(used);
   }
-  // The caller may keep an output past the next call, and write to it.
+  // The caller may keep an output past the next call, write to it, and read its memory.
   const auto belongs_to_model = [&](const Storage& storage) {
     return storage->is_constant() || std::ranges::any_of(state_, [&](const Tensor& tensor) {
              return tensor.storage().get() == storage.get();
            });
   };
   for (Boxed& output : outputs) {
-    if (output.is_tensor() && belongs_to_model(output.tensor().storage())) {
+    if (output.is_tensor() &&
+        (belongs_to_model(output.tensor().storage()) || signs_of(output.tensor()) != 0)) {
       output = Boxed(output.tensor().clone());
     }
   }

@@ -1,5 +1,6 @@
 // The backward pass.
 #include <tenon/generated/functions.h>
+#include <tenon/lazy_signs.h>
 
 #include <algorithm>
 #include <unordered_map>
@@ -230,7 +231,8 @@ std::vector<Tensor> grad(Tensors outputs, Tensors inputs, const BackwardOptions&
   std::vector<Tensor> gradients(inputs.size());
   pass.run([&](const Node& node, size_t output, const Tensor& gradient) {
     for (auto [place, end] = places.equal_range(&node); place != end; ++place) {
-      if (pass.ends()[place->second].output == output) gradients[place->second] = gradient;
+      if (pass.ends()[place->second].output != output) continue;
+      gradients[place->second] = signs_of(gradient) != 0 ? clone(gradient) : gradient;
     }
   });
   return gradients;

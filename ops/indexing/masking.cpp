@@ -5,7 +5,8 @@ namespace tenon {
 namespace {
 
 // A row for each nonzero element, as far as there is room, and then the filler.
-void write_places(const Tensor& result, const Tensor& self, const Nonzeros& nonzeros, int64_t filler) {
+void write_places(const Tensor& result, const Tensor& self, const Nonzeros& nonzeros,
+                  int64_t filler) {
   Launch launch = nonzeros.launch(result.size(0));
   launch.option(self.dim()).parameter(filler);
   for (int64_t axis = 0; axis < self.dim(); ++axis) {
@@ -47,8 +48,11 @@ Tensor read_masked(Results& results, const Tensor& self, const Tensor& mask, Opt
   require_mask(mask);
   const Shape sizes = broadcast_sizes(self.sizes(), mask.sizes());
   const Nonzeros chosen(expand(mask, sizes));
-  Tensor result = results.make(0, wanted ? Shape(*wanted) : Shape(Ints(chosen.count().to_vector<int64_t>())), self.dtype(), self.device());
-  if (wanted) _assert_async(le(chosen.count(), result.numel()), "the mask chooses too many elements");
+  Tensor result =
+      results.make(0, wanted ? Shape(*wanted) : Shape(Ints(chosen.count().to_vector<int64_t>())),
+                   self.dtype(), self.device());
+  if (wanted)
+    _assert_async(le(chosen.count(), result.numel()), "the mask chooses too many elements");
   chosen.launch(result.numel())
       .indexed_input(reshape(expand(self, sizes), {-1}), axis_bit(0))
       .output(result.view_contiguous({result.numel()}))
@@ -103,7 +107,8 @@ void define_masking(Definitions& d) {
         .data_dependent()
         .samples(kNonzeroSamples);
   }
-  d.define("masked_select", [](Results& results, const Tensor& self, const Tensor& mask) { return read_masked(results, self, mask, {}); })
+  d.define("masked_select", [](Results& results, const Tensor& self,
+                               const Tensor& mask) { return read_masked(results, self, mask, {}); })
       .data_dependent()
       .samples(R"(
     t[3,37]:special, bool[3,37]
@@ -139,7 +144,10 @@ void define_masking(Definitions& d) {
                                         const Tensor& mask) {
      return spread_over(grad, input.sizes(), mask);
    }).samples("t[4], t[2,1], bool[3]:{1,0,1}\n !t[1], t[2], bool[2]:{1,1}");
-  d.define("masked_scatter_backward", [](Results& results, const Tensor& grad, const Tensor& mask, Ints sizes) { return read_masked(results, grad, mask, sizes); })
+  d.define("masked_scatter_backward",
+           [](Results& results, const Tensor& grad, const Tensor& mask, Ints sizes) {
+             return read_masked(results, grad, mask, sizes);
+           })
       .samples(
           "t[2,3], bool[3]:{1,0,1}, [2,4]\n t[2], bool[2]:{0,0}, [0]\n !t[2], bool[2]:{1,1}, [1]")
       .derivative("grad_output <- grad, grad_output.sizes, mask", spread_over);

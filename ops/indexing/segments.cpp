@@ -114,7 +114,8 @@ Nonzeros::Found Nonzeros::trace(const Trace& t) {
 Tensor running_counts(const Tensor& tensor) {
   Tensor counts = Tensor::allocate({tensor.numel()}, DType::Int64, tensor.device());
   Launch(counts.sizes(), axis_bit(0))
-      .input(tensor.is_contiguous() ? tensor.view_contiguous(counts.sizes()) : reshape(tensor, {-1}))
+      .input(tensor.is_contiguous() ? tensor.view_contiguous(counts.sizes())
+                                    : reshape(tensor, {-1}))
       .output(counts)
       .scan("count_nonzero",
             [](Trace& t) { t.output(0, t.sum(cast(t.input(0, DType::Bool), DType::Int64))); });

@@ -22,7 +22,8 @@ class Nonzeros {
 
   // Of rank 0. Reading it waits for the device.
   Tensor count() const;
-  // A launch over the first `count` of them. It has three inputs, a position and two options so far.
+  // A launch over the first `count` of them. It has three inputs, a position and two options so
+  // far.
   Launch launch(int64_t count) const;
 
   struct Found {
@@ -33,7 +34,7 @@ class Nonzeros {
   static Found trace(const Trace& t);
 
  private:
-  Tensor ends_;  // The running count at each word, or else at each element.
+  Tensor ends_;   // The running count at each word, or else at each element.
   Tensor words_;  // A bit for each element; undefined if there are few.
 };
 

@@ -39,9 +39,11 @@ Expr check_index(const Expr& index, const Expr& size) {
   return valid;
 }
 
-Expr count_leading(const Trace& t, int input, const std::function<Expr(const Expr&)>& holds, const Expr& least, const Expr& most) {
+Expr count_leading(const Trace& t, int input, const std::function<Expr(const Expr&)>& holds,
+                   const Expr& least, const Expr& most) {
   constexpr int kMostHalvings = 64;
-  Loop loop(kMostHalvings, {least.defined() ? least : constant(0, DType::Int64), most.defined() ? most : t.input_size(input, 0)});
+  Loop loop(kMostHalvings, {least.defined() ? least : constant(0, DType::Int64),
+                            most.defined() ? most : t.input_size(input, 0)});
   const Expr open = loop[0] < loop[1];
   const Expr middle = (loop[0] + loop[1]) >> 1;
   const Expr leads = open && holds(t.input_at(input, {middle}, open));

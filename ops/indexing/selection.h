@@ -35,7 +35,8 @@ Tensor used_part(const Tensor& source, const Tensor& index);
 Expr check_index(const Expr& index, const Expr& size);
 // In a formula: for how many elements of an indexed input something holds, given that they come
 // first. Any bounds given narrow the search.
-Expr count_leading(const Trace& t, int input, const std::function<Expr(const Expr&)>& holds, const Expr& least = {}, const Expr& most = {});
+Expr count_leading(const Trace& t, int input, const std::function<Expr(const Expr&)>& holds,
+                   const Expr& least = {}, const Expr& most = {});
 // In a formula: how many elements of an ascending indexed input are at most `value`.
 Expr count_at_most(const Trace& t, int input, const Expr& value);
 

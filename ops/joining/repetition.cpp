@@ -79,7 +79,9 @@ Tensor repeated_places(Results& results, const Tensor& repeats, std::optional<in
       });
   const int64_t total = expected ? *expected : ends[-1].item<int64_t>();
   Tensor result = results.make(0, {total}, repeats.dtype(), repeats.device());
-  launch_over_segments(ends, total).output(result).map("repeat_interleave", [](Trace& t) { t.output(0, trace_segment(t)); });
+  launch_over_segments(ends, total).output(result).map("repeat_interleave", [](Trace& t) {
+    t.output(0, trace_segment(t));
+  });
   return result;
 }
 

@@ -1,6 +1,7 @@
 // Literals, operators, indexing and printing.
 #include <cmath>
 #include <complex>
+#include <filesystem>
 #include <sstream>
 
 #include "expectations.h"
@@ -19,6 +20,21 @@ TEST(Literals, TakeTheirShapeAndDTypeFromTheBraces) {
   EXPECT_EQ(tensor({{1, 2}, {3, 4}}).to_vector<int>(), (std::vector{1, 2, 3, 4}));
   EXPECT_EQ(tensor({0.1}, {.dtype = DType::Float64}).item<double>(), 0.1);
   EXPECT_TRUE(tensor({1}, {.device = "meta"}).device().is_meta());
+}
+
+TEST(LazyViews, AreReadWithTheirSignsOrNotAtAll) {
+  using Complex = std::complex<double>;
+  const Tensor lazy = tensor({Complex(1, 2)}, {.dtype = DType::Complex128}).conj();
+  EXPECT_EQ(lazy.to_vector<Complex>(), std::vector{Complex(1, -2)});
+  EXPECT_EQ(imag(lazy).item<double>(), -2);
+  Complex stored;
+  EXPECT_THROW(lazy.read(&stored), ValueError);
+  EXPECT_THROW(lazy.data_ptr(), ValueError);
+
+  const std::string path = testing::TempDir() + "tenon_lazy_view.safetensors";
+  save_safetensors(path, {{"imag", imag(lazy)}});
+  EXPECT_EQ(load_tensors(path)[0].tensor.item<double>(), -2);
+  std::filesystem::remove(path);
 }
 
 TEST(Literals, ComeFromVectorsToo) {

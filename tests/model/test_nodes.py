@@ -5,7 +5,7 @@ import math
 import pytest
 import tenon
 import torch
-from pt2_files import GRAPH, Function, assert_runs_like, assert_same, in_json, randn, rezip
+from pt2_files import CALLS, GRAPH, Function, assert_runs_like, assert_same, in_json, randn, rezip
 from torch._higher_order_ops import scan
 from torch.export import Dim
 
@@ -39,6 +39,14 @@ def test_a_model_cannot_open_files(export, tmp_path, overload):
     with pytest.raises(Exception, match="a model may not open files"):
         tenon.load_model(rezip(path, tmp_path / "m.pt2", in_json(GRAPH, open_a_file)))
     assert not victim.exists()
+
+
+def test_outputs_are_never_lazy(export):
+    module = Function(lambda self, x: ((x * 1j + 2).mH, (x * 1j).conj().imag))
+    instance = tenon.load_model(export(module, randn(3, 4)))
+    for _ in range(CALLS):
+        outputs = [torch.from_dlpack(output) for output in instance(randn(3, 4))]
+        torch.testing.assert_close(outputs, list(module(randn(3, 4))))
 
 
 def test_infinite_arguments(load):

@@ -184,6 +184,13 @@ ALLOWANCES = {
         ("_lazy_clone", "diagonal_scatter", "select_scatter", "slice_scatter"),
         Allowance("As for copy: our result is dense.", unchecked=("strides",)),
     ),
+    **dict.fromkeys(
+        ("gather.out", "index_select.out"),
+        Allowance(
+            "As any out= form, these convert to `out`, and lay it out anew when they resize it.",
+            unchecked=("refusal",),
+        ),
+    ),
     "_to_cpu": Allowance("A tensor on meta has no values to bring.", unchecked=("meta",)),
     "block_diag.out": Allowance("With no tensors, the result is on cpu.", unchecked=("meta",)),
     "fill_diagonal_": Allowance(

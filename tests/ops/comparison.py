@@ -132,6 +132,8 @@ class Comparison:
         if self.actual.error or "refusal" in self.unchecked:
             return None
         message = str(self.expected.error)
+        if "refer to a single memory location" in message:
+            return None  # Tenon reads its inputs first; test_fault_kinds.py checks the values.
         lacks_half_kernel = "not implemented for" in message and (
             "Half'" in message or "'BFloat16'" in message
         )

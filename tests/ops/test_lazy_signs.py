@@ -16,7 +16,7 @@ SCHEMAS = """
     view reshape _unsafe_view contiguous to.dtype detach transpose_ transpose_copy.int resize_
     split.Tensor view_as_real view_as_complex view.dtype real imag mH conj _conj _neg_view
     resolve_conj resolve_neg is_conj is_neg
-""".split()
+"""
 Z = torch.tensor([[1 + 2j, -3j], [4, -5 + 6j]])
 
 
@@ -24,7 +24,7 @@ def both(tensor):
     return layouts.negated(tensor.conj_physical()).conj()
 
 
-@pytest.mark.parametrize("name", SCHEMAS)
+@pytest.mark.parametrize("name", SCHEMAS.split())
 def test_operator(name, device):
     schema = signature(f"aten::{name}")
     samples = [one for one in testing.samples_of(schema.operator) if not one.must_fail]
@@ -70,3 +70,13 @@ def test_dlpack_lends_only_a_copy(view, expected):
     with pytest.raises(BufferError, match="resolve_conj"):
         np.from_dlpack(lazy)
     assert np.array_equal(np.from_dlpack(lazy, copy=True), expected)
+
+
+def test_a_gradient_is_never_lazy():
+    z = call("clone", tenon.from_dlpack(Z))
+    z.requires_grad = True
+    weights = call("clone", tenon.from_dlpack(Z))
+    [gradient] = tenon.grad([call("conj", z)], [z], [weights])
+    assert np.array_equal(np.from_dlpack(gradient), Z.conj_physical())
+    call("real", call("sum", call("mul.Tensor", call("conj", z), weights))).backward()
+    assert np.array_equal(np.from_dlpack(z.grad), Z)
