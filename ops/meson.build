@@ -16,7 +16,10 @@ catalogue_generator = executable(
 )
 subdir('tenon/generated')
 subdir('samples')
-library_sources += [generated, files('catalogue/catalogue.cpp', 'catalogue/forms.cpp')]
+library_sources += [
+  generated,
+  files('catalogue/catalogue.cpp', 'catalogue/forms.cpp', 'catalogue/strict_outs.cpp'),
+]
 
 # Each family lists its files of definitions. The file NAME.cpp has the function define_NAME.
 operator_files = []

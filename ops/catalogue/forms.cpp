@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "strict_outs.h"
 #include "table.h"
 
 namespace tenon {
@@ -82,6 +83,8 @@ void out_form(const Operator& op, const Value* arguments, Results& results) {
   const size_t out_count = op.base->schema->results.size();
   const Span<Value> inputs = op.all_of(arguments).first(op.schema->arguments.size() - out_count);
   const Value* outs = inputs.end();
+  const auto* strict = static_cast<const StrictOut*>(op.data);
+  if (strict != nullptr) strict->check_memory(inputs, {outs, out_count});
   Values with_options;
   if (const Span<Argument> wanted = op.base->schema->arguments; wanted.size() != inputs.size()) {
     const auto at = static_cast<size_t>(
@@ -99,6 +102,7 @@ void out_form(const Operator& op, const Value* arguments, Results& results) {
   redispatch(*op.base, arguments, into_outs);
   for (size_t r = 0; r < out_count; ++r) {
     if (outs[r].is_tensor() && values[r].tensor().is_same(outs[r].tensor())) continue;
+    if (strict != nullptr) strict->check_dtype(outs[r].tensor(), values[r].tensor());
     if (!values[r].is_none()) write_results(outs[r].tensors(), values[r].tensors());
     values[r] = Boxed(outs[r]);
   }
@@ -172,6 +176,7 @@ void derive(Operator& op, Form form, const Operator& base) {
   if (form == Form::Out && base.schema->results.size() > 1 && base.form == Form::Functional) {
     op.definition = first_out_form;
   }
+  if (form == Form::Out) op.data = strictness_of(op.schema->function());
   op.form = form;
   op.base = &base;
   op.effects.writes |= base.effects.writes & ~written_arguments(*base.schema);

@@ -24,9 +24,7 @@ LEFT_OUT = re.compile(r"jiterator|_scaled_mm|sparse|^broadcast_shapes$|^contiguo
 ENTRIES = {
     entry.formatted_name: entry
     for entry in database.op_db + FOREACH
-    if entry.supported_dtypes("cpu")
-    and "sparse" not in entry.name
-    and entry.name != "broadcast_shapes"
+    if entry.supported_dtypes("cpu") and not LEFT_OUT.search(entry.name)
 }
 
 # A seeded part takes float32, and one dtype from each of these groups.
