@@ -28,7 +28,9 @@ constexpr std::array kEverywhere{
 };
 
 constexpr std::array kOnCpu{
-    Category{Precision::Lower, "_addmm_activation _foreach_mm _native_multi_head_attention"},
+    Category{Precision::Lower,
+             "_addmm_activation _foreach_mm _native_multi_head_attention "
+             "affine_grid_generator_backward"},
     Category{
         Precision::Float32,
         "_grid_sampler_2d_cpu_fallback _lu_with_info adaptive_avg_pool3d adaptive_max_pool3d "
@@ -46,7 +48,8 @@ constexpr std::array kOnCpu{
         "replication_pad3d stft svd trace triangular_solve view_as_complex view_as_complex_copy"},
     Category{Precision::Widest, "cat index_copy stack"},
     Category{Precision::OfState, "gru_cell lstm_cell"},
-    Category{Precision::OfParts, "chain_matmul einsum inner linalg_multi_dot pad tensordot"},
+    Category{Precision::OfParts,
+             "_pad_enum chain_matmul einsum inner linalg_multi_dot pad tensordot"},
 };
 
 constexpr std::array kOnAccelerators{

@@ -102,7 +102,7 @@ void out_form(const Operator& op, const Value* arguments, Results& results) {
   redispatch(*op.base, arguments, into_outs);
   for (size_t r = 0; r < out_count; ++r) {
     if (outs[r].is_tensor() && values[r].tensor().is_same(outs[r].tensor())) continue;
-    if (strict != nullptr) strict->check_dtype(outs[r].tensor(), values[r].tensor());
+    if (strict != nullptr) strict->check_result(inputs, outs[r].tensor(), values[r].tensor());
     if (!values[r].is_none()) write_results(outs[r].tensors(), values[r].tensors());
     values[r] = Boxed(outs[r]);
   }

@@ -39,9 +39,16 @@ void StrictOut::check_memory(Span<Value> inputs, Span<Value> outs) const {
   }
 }
 
-void StrictOut::check_dtype(const Tensor& out, const Tensor& result) const {
+void StrictOut::check_result(Span<Value> inputs, const Tensor& out, const Tensor& result) const {
   require<TypeError>(!same_dtype || out.dtype() == result.dtype(),
                      "the result is {}, but its out tensor is {}", result.dtype(), out.dtype());
+  if (!apart || out.numel() >= result.numel()) return;
+  for (const Value& input : inputs) {
+    for (const Tensor& tensor : input.tensors()) {
+      require(tensor.storage().get() != out.storage().get(),
+              "the out tensor {} must grow, but shares its storage with the input {}", out, tensor);
+    }
+  }
 }
 
 const StrictOut* strictness_of(std::string_view function) {

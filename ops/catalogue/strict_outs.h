@@ -11,7 +11,7 @@ struct StrictOut {
   bool apart;       // An out tensor shares no memory with an input.
 
   void check_memory(Span<Value> inputs, Span<Value> outs) const;
-  void check_dtype(const Tensor& out, const Tensor& result) const;
+  void check_result(Span<Value> inputs, const Tensor& out, const Tensor& result) const;
 };
 
 // Null for most.

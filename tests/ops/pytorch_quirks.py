@@ -7,6 +7,8 @@ import variations
 
 WHEN_EMPTY = {
     "_grouped_mm": "With no groups, its result is uninitialised.",
+    "margin_loss|::set_": "Its result is uninitialised.",
+    "pad1d_backward|_batch_norm_impl_index": "It takes empty operands that its public form doesn't.",
     "::_version": "The harness's own writes count.",
     "_reshape_alias": "It doesn't check that the view lies within the storage.",
     "conv": "With no input channels, its result has no output channels either.",
@@ -15,16 +17,24 @@ WHEN_EMPTY = {
     "pixel_unshuffle|addmv|attention": "It gives an empty result of the wrong shape, or zeros.",
     "cross_entropy_loss": "Over no classes it gives NaN, where the empty sums are 0.",
 }
+UNREACHABLE = "In its table of paths, which isn't public, it leaves unreachable states at -inf."
 
 QUIRKS = {
-    variations.channels_last: {"flash_attention_for_cpu": "It misreads a strided last axis."},
+    variations.channels_last: {
+        "flash_attention_for_cpu": "It misreads a strided last axis.",
+        "adaptive_avg_pool3d_backward.grad_input": "It writes to `grad_input` as if it were contiguous.",
+    },
     variations.empty_batch: WHEN_EMPTY,
     variations.empty_inner_axis: WHEN_EMPTY,
+    variations.long_axis: {"_fused_rms_norm": "It doesn't check `normalized_shape`."},
     variations.one_nan: {
+        "::_ctc_loss": UNREACHABLE,
         "conv": "Whether a NaN weight meets the padding's zeros depends on the algorithm.",
         "flash_attention_for_cpu": "It takes a row of NaN scores for a masked one.",
     },
     variations.one_infinity: {
+        "::_ctc_loss": UNREACHABLE,
+        "_fused_adam|multi_margin_loss": "Where inf - inf or 0 * inf arises depends on the algebra.",
         "binary_cross_entropy": "An infinite target is no probability.",
     },
 }

@@ -15,12 +15,13 @@ FUNCTIONAL = [
     op.name
     for op in tenon.operators()
     if op.defined and op.name.startswith("aten::") and "!" not in op.schema
+    if isinstance(signature(op.name).reference, torch._ops.OpOverload)
 ]
 
 
 def listed_for(key):
     has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
-    return [name for name in FUNCTIONAL if signature(name).reference and has_kernel(name, key)]
+    return [name for name in FUNCTIONAL if has_kernel(name, key)]
 
 
 def valid_calls(schema, lower):
@@ -40,16 +41,26 @@ def dtypes_of(results):
     return [spelling(x.dtype) for x in tensors_in(results)]
 
 
+def is_autocasts_doing(schema, arguments, actual, expected):
+    """Whether either side does otherwise without it."""
+    plain = schema.run_tenon(arguments, "cpu"), schema.run_pytorch(arguments)
+    return [dtypes_of(x.results) for x in plain] != [
+        dtypes_of(x.results) for x in (actual, expected)
+    ]
+
+
 def test_every_operators_dtypes_on_cpu():
     problems = {}
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         for name in FUNCTIONAL:
             schema = signature(name)
-            for arguments in valid_calls(schema, torch.bfloat16) if schema.reference else ():
+            for arguments in valid_calls(schema, torch.bfloat16):
                 with torch.autocast("cpu", torch.bfloat16), tenon.autocast("bfloat16"):
                     expected = schema.run_pytorch(arguments)
                     actual = schema.run_tenon(arguments, "cpu")
                 if expected.error or dtypes_of(actual.results) == dtypes_of(expected.results):
+                    continue
+                if not is_autocasts_doing(schema, arguments, actual, expected):
                     continue
                 given = [describe(x) for x in tensors_in(arguments)]
                 got = actual.error or dtypes_of(actual.results)
