@@ -37,6 +37,7 @@ backends += {
       'interpreter/frame.cpp',
       'interpreter/interpreter.cpp',
       'interpreter/math.cpp',
+      'lapack/factorization.cpp',
       'matmul.cpp',
       'matmul_block.cpp',
       'plugin.cpp',

@@ -4,6 +4,7 @@
 #include <tenon/plugin/guard.hpp>
 
 #include "drivers/primitives.hpp"
+#include "lapack/factorization.hpp"
 #include "matmul.hpp"
 #include "sort.hpp"
 
@@ -11,8 +12,8 @@ namespace tenon::cpu {
 namespace {
 
 constexpr const tenon_primitive* kPrimitives[] = {
-    &map_primitive,    &reduce_primitive, &scan_primitive, &scatter_primitive,
-    &matmul_primitive, &sort_primitive,   nullptr,
+    &map_primitive,    &reduce_primitive, &scan_primitive,          &scatter_primitive,
+    &matmul_primitive, &sort_primitive,   &factorization_primitive, nullptr,
 };
 
 constexpr tenon_plugin kPlugin = {

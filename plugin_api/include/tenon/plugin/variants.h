@@ -32,7 +32,8 @@ enum {
  *
  * A matrix operand is [batch, m, n] with strides {m * n, 1, m}, in FLOAT32, FLOAT64, COMPLEX64 or
  * COMPLEX128. A vector is a contiguous [batch, count]. k is min(m, n). `pivots` are INT32 and count
- * from 1. `info` is INT32[batch], and 0 for success. Outputs in brackets may be left out. */
+ * from 1. `info` is INT32[batch], and 0 for success. Outputs in brackets may be left out.
+ * Any element may be NaN or infinite. A plugin declines the variants that it lacks. */
 enum {
   TENON_FACTOR_LU,               /* getrf: a -> lu, pivots[k], info */
   TENON_FACTOR_CHOLESKY,         /* potrf: a's lower triangle -> l, with anything above it; info */
@@ -44,7 +45,11 @@ enum {
   TENON_FACTOR_SOLVE_LOWER,      /* trsm: a's lower triangle, b -> x, where a x = b */
   TENON_FACTOR_SOLVE_UPPER,      /* The same with the upper triangle. */
   TENON_FACTOR_SOLVE_UNIT_LOWER, /* The same two, with the diagonal taken as ones. */
-  TENON_FACTOR_SOLVE_UNIT_UPPER
+  TENON_FACTOR_SOLVE_UNIT_UPPER,
+  TENON_FACTOR_LDL, /* sytrf: a's lower triangle -> ld, with a's upper one; pivots, info */
+  TENON_FACTOR_HERMITIAN_LDL, /* hetrf: the same */
+  TENON_FACTOR_SOLVE_LDL,     /* sytrs: ld, pivots, b -> x. A pivot out of range is an error. */
+  TENON_FACTOR_SOLVE_HERMITIAN_LDL /* hetrs: the same */
 };
 
 #endif
