@@ -27,6 +27,7 @@ foreach family : [
   'attention',
   'convolution',
   'creation',
+  'factorizations',
   'indexing',
   'joining',
   'linear_algebra',

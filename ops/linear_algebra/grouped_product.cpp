@@ -53,7 +53,17 @@ Tensor multiply_groups(const Tensor& self, const Tensor& mat2, const Tensor& off
 }  // namespace
 
 void define_grouped_product(Definitions& d) {
-  d.define("_grouped_mm", multiply_groups).data_dependent().samples(R"(
+  d.define("_grouped_mm", multiply_groups)
+      .data_dependent()
+      .derivative("self <- grad, mat2, offs",
+                  [](const Tensor& grad, const Tensor& mat2, const Tensor& offs) {
+                    return _grouped_mm(grad, transposed_matrices(mat2), offs);
+                  })
+      .derivative("mat2 <- grad, self, offs",
+                  [](const Tensor& grad, const Tensor& self, const Tensor& offs) {
+                    return _grouped_mm(transposed_matrices(self), grad, offs);
+                  })
+      .samples(R"(
     t[7,8], t[3,8,16], int32[3]:{2,2,7}
     t[2,5,8], t[8,16], int32[2]:{8,16}
     t[5,16], t[16,8], int32[2]:{8,16}

@@ -1,28 +1,35 @@
-// Products of matrices and vectors.
+// Products with a matrix, or a batch of them. `product_derivatives.cpp` has their derivatives.
 #include <tenon/pointwise.h>
 
 #include "product.h"
-#include "product_gradients.h"
 
 namespace tenon {
 namespace {
-
-void require_rank(const Tensor& tensor, int64_t rank, const char* name) {
-  require(tensor.dim() == rank, "{} must have rank {}, but is {}", name, rank, tensor);
-}
 
 void require_inner_sizes(const Tensor& a, const Tensor& b) {
   require(a.sizes().back() == b.sizes()[b.dim() > 1 ? b.dim() - 2 : 0],
           "inner sizes differ: the first factor is {}, the second is {}", a, b);
 }
 
-void require_terms(const ProductTerms& terms, Ints sizes, DType dtype) {
+// The dtype that was asked for the result, which may be wider than half-precision factors'.
+using Widening = std::optional<DType>;
+
+DType result_dtype(const Tensor& factor, Widening asked) {
+  const DType own = factor.dtype();
+  require<TypeError>(!asked || asked == own || (is_half(own) && asked == DType::Float32),
+                     "a product of {} can't be {}", own, asked.value_or(own));
+  return asked.value_or(own);
+}
+
+void require_terms(const ProductTerms& terms, Ints sizes, DType dtype, Widening asked) {
   const Tensor& addend = terms.addend;
   if (!addend.defined()) return;
-  require<TypeError>(addend.dtype() == dtype, "{} can't be added to a product of {}", addend,
-                     dtype);
+  require<TypeError>(addend.dtype() == dtype || addend.dtype() == asked,
+                     "{} can't be added to a product of {}", addend, dtype);
   require(broadcast_sizes(sizes, addend.sizes()) == sizes,
           "{} doesn't broadcast to the product's sizes, {}", addend, sizes);
+  require<TypeError>(dtype != DType::Bool || sizes.size() < 2 || element_count(sizes) == 0,
+                     "not defined for bool");
   require<TypeError>(is_complex(dtype) || (terms.alpha.imag() == 0 && terms.beta.imag() == 0),
                      "alpha and beta must be real for {}", dtype);
 }
@@ -51,7 +58,8 @@ Tensor as_matrix(const Tensor& tensor) {
 }
 
 // Factors of any rank but 0, as in `matmul`. A vector's axis is left out of the result.
-Tensor general_product(Results& results, const Tensor& a, const Tensor& b, ProductTerms terms) {
+Tensor general_product(Results& results, const Tensor& a, const Tensor& b, ProductTerms terms,
+                       Widening asked) {
   require(a.dim() > 0 && b.dim() > 0, "the factors need an axis each, but are {} and {}", a, b);
   require_factors(a, b);
   require_inner_sizes(a, b);
@@ -62,8 +70,8 @@ Tensor general_product(Results& results, const Tensor& a, const Tensor& b, Produ
   const int64_t row_axis = sizes.ssize();
   if (a.dim() > 1) sizes.push_back(a.size(-2));
   if (b.dim() > 1) sizes.push_back(b.size(-1));
-  require_terms(terms, sizes, a.dtype());
-  Tensor result = results.make(0, sizes, a.dtype(), a.device());
+  require_terms(terms, sizes, a.dtype(), asked);
+  Tensor result = results.make(0, sizes, result_dtype(a, asked), a.device());
 
   Tensor target = result;
   Tensor left = a;
@@ -88,32 +96,32 @@ Tensor general_product(Results& results, const Tensor& a, const Tensor& b, Produ
   return result;
 }
 
-Tensor matrix_product(Results& results, const Tensor& a, const Tensor& b,
-                      const ProductTerms& terms) {
+Tensor matrix_product(Results& results, const Tensor& a, const Tensor& b, const ProductTerms& terms,
+                      Widening asked) {
   require_rank(a, 2, "the first factor");
   require_rank(b, 2, "the second factor");
   require_factors(a, b);
   require_inner_sizes(a, b);
   const std::array sizes{a.sizes()[0], b.sizes()[1]};
-  require_terms(terms, sizes, a.dtype());
-  Tensor result = results.make(0, sizes, a.dtype(), a.device());
+  require_terms(terms, sizes, a.dtype(), asked);
+  Tensor result = results.make(0, sizes, result_dtype(a, asked), a.device());
   write_product(result, a, b, terms);
   return result;
 }
 
 Tensor batched_product(Results& results, const Tensor& a, const Tensor& b,
-                       const ProductTerms& terms) {
+                       const ProductTerms& terms, Widening asked) {
   require_rank(a, 3, "the first factor");
   require_rank(b, 3, "the second factor");
   require(a.size(0) == b.size(0), "batch sizes differ: the factors are {} and {}", a, b);
-  return general_product(results, a, b, terms);
+  return general_product(results, a, b, terms, asked);
 }
 
-Tensor vector_product(Results& results, const Tensor& a, const Tensor& b,
-                      const ProductTerms& terms) {
+Tensor vector_product(Results& results, const Tensor& a, const Tensor& b, const ProductTerms& terms,
+                      Widening asked) {
   require_rank(a, 2, "the matrix");
   require_rank(b, 1, "the vector");
-  return general_product(results, a, b, terms);
+  return general_product(results, a, b, terms, asked);
 }
 
 Tensor linear_layer(Results& results, const Tensor& input, const Tensor& weight,
@@ -123,79 +131,29 @@ Tensor linear_layer(Results& results, const Tensor& input, const Tensor& weight,
   require(input.dim() > 0 && input.sizes().back() == weight.sizes().back(),
           "the last sizes differ: input is {}, weight is {}", input, weight);
   return general_product(results, input, weight.dim() == 2 ? transposed_matrices(weight) : weight,
-                         {bias});
-}
-
-template <bool Conjugate>
-Tensor dot_product(Results& results, const Tensor& a, const Tensor& b) {
-  require_rank(a, 1, "the first factor");
-  require_rank(b, 1, "the second factor");
-  require_factors(a, b);
-  require_inner_sizes(a, b);
-  Tensor result = results.make(0, {}, a.dtype(), a.device());
-  Launch(a.sizes(), axis_bit(0)).input(a).input(b).row_output(result).reduce("dot", [](Trace& t) {
-    const Expr x = t.input(0);
-    const bool conjugate = Conjugate && is_complex(x.type());
-    t.output(0, t.sum((conjugate ? complex(real(x), -imag(x)) : x) * t.input(1)));
-  });
-  return result;
-}
-
-Tensor outer_product(const Tensor& self, const Tensor& vec2) {
-  require_rank(self, 1, "self");
-  require_rank(vec2, 1, "vec2");
-  return mul(with_unit_axis(self, 1), vec2);
+                         {bias}, {});
 }
 
 template <auto Product>
 Tensor plain(Results& results, const Tensor& a, const Tensor& b) {
-  return Product(results, a, b, {});
+  return Product(results, a, b, {}, {});
 }
 
 template <auto Product>
 Tensor added_to(Results& results, const Tensor& self, const Tensor& a, const Tensor& b,
                 const Scalar& beta, const Scalar& alpha) {
-  return Product(results, a, b, {self, beta, alpha});
+  return Product(results, a, b, {self, beta, alpha}, {});
 }
 
-Tensor left_term_gradient(const Tensor& grad, const Tensor& a, const Tensor& b,
-                          const Scalar& alpha) {
-  return unscaled_gradient(left_factor_gradient(grad, a, b), alpha);
+template <auto Product>
+Tensor plain_as(Results& results, const Tensor& a, const Tensor& b, DType dtype) {
+  return Product(results, a, b, {}, dtype);
 }
 
-Tensor right_term_gradient(const Tensor& grad, const Tensor& a, const Tensor& b,
-                           const Scalar& alpha) {
-  return unscaled_gradient(right_factor_gradient(grad, a, b), alpha);
-}
-
-void add_derivatives(Definitions& d) {
-  const auto plain = [&](const char* name, const char* left, const char* right) {
-    d[name].derivative(left, left_factor_gradient).derivative(right, right_factor_gradient);
-  };
-  plain("mm", "self <- grad, self.meta, mat2", "mat2 <- grad, self, mat2.meta");
-  plain("bmm", "self <- grad, self.meta, mat2", "mat2 <- grad, self, mat2.meta");
-  plain("mv", "self <- grad, self.meta, vec", "vec <- grad, self, vec.meta");
-  plain("matmul", "self <- grad, self.meta, other", "other <- grad, self, other.meta");
-  plain("dot", "self <- grad, self.meta, tensor", "tensor <- grad, self, tensor.meta");
-  const auto added = [&](const char* name, const char* left, const char* right) {
-    d[name]
-        .derivative("self <- grad, beta", unscaled_gradient)
-        .derivative(left, left_term_gradient)
-        .derivative(right, right_term_gradient);
-  };
-  added("addmm", "mat1 <- grad, mat1.meta, mat2, alpha", "mat2 <- grad, mat1, mat2.meta, alpha");
-  added("addmv", "mat <- grad, mat.meta, vec, alpha", "vec <- grad, mat, vec.meta, alpha");
-  added("baddbmm", "batch1 <- grad, batch1.meta, batch2, alpha",
-        "batch2 <- grad, batch1, batch2.meta, alpha");
-  d["linear"]
-      .derivative("input <- grad, weight", linear_input_gradient)
-      .derivative("weight <- grad, input", linear_weight_gradient)
-      .derivative("bias <- grad", [](const Tensor& grad) { return grad; });
-  d["vdot"]
-      .derivative("self <- grad, other",
-                  [](const Tensor& grad, const Tensor& y) { return mul(conjugated(grad), y); })
-      .derivative("other <- grad, self",
-                  [](const Tensor& grad, const Tensor& x) { return mul(grad, x); });
+template <auto Product>
+Tensor added_as(Results& results, const Tensor& self, const Tensor& a, const Tensor& b, DType dtype,
+                const Scalar& beta, const Scalar& alpha) {
+  return Product(results, a, b, {self, beta, alpha}, dtype);
 }
 
 }  // namespace
@@ -204,8 +162,8 @@ void define_matrix_products(Definitions& d) {
   d.define("mm", plain<matrix_product>).samples(R"(
     t[4,4], t[4,4]
     t[5,37], t[37,19]:transposed
-    float32[3,0], float32[0,2]
-    int32[0,3], int32[3,2]
+    t[0,3], t[3,2]
+    t[3,0], t[0,2]
     !t[3,4], t[5,6]
     !t[2,3,4], t[4,2]
     !float32[3,4], float64[4,2])");
@@ -222,7 +180,7 @@ void define_matrix_products(Definitions& d) {
     t[2,3,4], t[2,4,5]
     t[3,17,9]:transposed, t[3,9,18]:transposed
     float32[0,3,4], float32[0,4,5]
-    complex64[2,3,0], complex64[2,0,5]
+    t[2,3,0], t[2,0,5]
     !t[1,3,4], t[2,4,5])");
   d.define("baddbmm", added_to<batched_product>).samples(R"(
     t[2,3,5], t[2,3,4], t[2,4,5]
@@ -231,7 +189,7 @@ void define_matrix_products(Definitions& d) {
     !t[4], t[2,3,4], t[2,4,5])");
   d.define("mv", plain<vector_product>).samples(R"(
     t[5,19], t[19]
-    bfloat16[3,0], bfloat16[0]
+    t[3,0], t[0]
     !t[3,4], t[3])");
   d.define("addmv", added_to<vector_product>).samples(R"(
     t[5], t[5,7], t[7]
@@ -259,19 +217,18 @@ void define_matrix_products(Definitions& d) {
     t[7], t[5,7], t[5]
     t[3,7], t[7]
     !t[3,7], t[7,5])");
-  constexpr const char* kDotSamples = R"(
-    t[37], t[37]
-    t[0], t[0]
-    !t[3], t[4]
-    !t[1,3], t[3])";
-  d.define("dot", dot_product<false>).samples(kDotSamples);
-  d.define("vdot", dot_product<true>).samples(kDotSamples);
-  d.define("outer", outer_product).samples(R"(
-    t[3], t[5]
-    t[3], int16[5]
-    !t[3,1], t[5])");
-  d.alias("ger", "outer");
-  add_derivatives(d);
+  d.define("mm.dtype", plain_as<matrix_product>).samples(R"(
+    t[3,4], t[4,2], t
+    bfloat16[3,37], bfloat16[37,2], 'float32'
+    !float32[3,4], float32[4,2], 'float16')");
+  d.define("bmm.dtype", plain_as<batched_product>)
+      .samples("float16[2,3,4], float16[2,4,5], 'float32'\n t[2,3,4], t[2,4,2], t");
+  d.define("addmm.dtype", added_as<matrix_product>).samples(R"(
+    float32[2], float16[3,4], float16[4,2], 'float32', alpha=2
+    t[3,2], t[3,4], t[4,2], t)");
+  d.define("baddbmm.dtype", added_as<batched_product>).samples(R"(
+    bfloat16[2], bfloat16[2,3,4], bfloat16[2,4,2], 'float32', beta=2
+    t[3,2], t[2,3,4], t[2,4,2], t)");
 }
 
 }  // namespace tenon

@@ -1,6 +1,11 @@
 operator_files += files(
+  'compound_products.cpp',
   'einsum.cpp',
   'grouped_product.cpp',
   'matrix_products.cpp',
+  'packed_products.cpp',
+  'product_derivatives.cpp',
+  'scaled_products.cpp',
+  'vector_products.cpp',
 )
-library_sources += files('product.cpp', 'product_gradients.cpp')
+library_sources += files('product.cpp')

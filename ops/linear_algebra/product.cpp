@@ -1,6 +1,7 @@
 #include "product.h"
 
 #include <tenon/generated/functions.h>
+#include <tenon/lazy_signs.h>
 #include <tenon/promotion.h>
 
 namespace tenon {
@@ -21,10 +22,7 @@ Tensor with_batch(const Tensor& factor, Ints batch) {
 }
 
 // A view in another dtype sees only memory.
-Tensor in_memory(const Tensor& factor) {
-  const bool lazy = factor.has_key(DispatchKey::Conjugate) || factor.has_key(DispatchKey::Negative);
-  return lazy ? clone(factor) : factor;
-}
+Tensor in_memory(const Tensor& factor) { return signs_of(factor) != 0 ? clone(factor) : factor; }
 
 // A real view of a complex factor with two more leading axes, one of which chooses the part.
 Tensor parts_along(const Tensor& factor, size_t axis) {
@@ -84,7 +82,7 @@ void write_product(const Tensor& result, const Tensor& a, const Tensor& b,
   if (!has_batch(b, batch)) return write_product(result, a, with_batch(b, batch), terms);
 
   const bool has_addend = terms.addend.defined() && !terms.beta.equals(0);
-  if (terms.alpha.equals(0)) {
+  if (terms.alpha.equals(0) || a.dtype() == DType::Bool) {
     add_terms(Launch(sizes), {terms.addend, terms.beta}).output(result).map("addmm", [](Trace& t) {
       t.output(0, scaled_sum(t, constant(0, t.output_dtype(0))));
     });
@@ -108,7 +106,7 @@ void write_product(const Tensor& result, const Tensor& a, const Tensor& b,
 void require_factors(const Tensor& a, const Tensor& b) {
   require<TypeError>(a.dtype() == b.dtype(), "the factors must have one dtype, but are {} and {}",
                      a, b);
-  require_dtype(a.dtype(), kNumbers);
+  require_dtype(a.dtype(), a.numel() == 0 || b.numel() == 0 ? kComputable : kNumbers);
 }
 
 Tensor transposed_matrices(const Tensor& tensor) {
@@ -121,6 +119,13 @@ Tensor transposed_matrices(const Tensor& tensor) {
 
 Tensor conjugated(const Tensor& tensor) {
   return is_complex(tensor.dtype()) ? conj(tensor) : tensor;
+}
+
+Tensor unscaled_gradient(const Tensor& grad, const Scalar& coefficient) {
+  if (coefficient.equals(1)) return grad;
+  return mul(grad, coefficient.imag() == 0
+                       ? Scalar(coefficient.real())
+                       : Scalar::complex(coefficient.real(), -coefficient.imag()));
 }
 
 }  // namespace tenon

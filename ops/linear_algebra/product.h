@@ -18,7 +18,11 @@ struct ProductTerms {
 void write_product(const Tensor& result, const Tensor& a, const Tensor& b,
                    const ProductTerms& terms = {});
 
-// Two factors must have one dtype, and it must be a number's.
+inline void require_rank(const Tensor& tensor, int64_t rank, const char* name) {
+  require(tensor.dim() == rank, "{} must have rank {}, but is {}", name, rank, tensor);
+}
+
+// Two factors must have one dtype. It must be a number's, or bool if nothing is multiplied.
 void require_factors(const Tensor& a, const Tensor& b);
 
 // A view with the last two axes exchanged.
@@ -26,5 +30,8 @@ Tensor transposed_matrices(const Tensor& tensor);
 
 // `conj`, with no call for a real tensor.
 Tensor conjugated(const Tensor& tensor);
+
+// The gradient of a term, from that of the term times a coefficient.
+Tensor unscaled_gradient(const Tensor& grad, const Scalar& coefficient);
 
 }  // namespace tenon

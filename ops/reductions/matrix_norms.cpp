@@ -1,5 +1,6 @@
-// The matrix norms that need no singular values, and linalg_norm, which takes vectors too.
+// The matrix norms, and linalg_norm, which takes vectors too.
 #include <tenon/definitions.h>
+#include <tenon/promotion.h>
 
 #include <cmath>
 
@@ -14,24 +15,51 @@ Shape matrix_axes(const Tensor& self, Ints dims) {
   return axes;
 }
 
-Tensor norm_by_name(const Tensor& self, std::string_view ord, Ints dims, bool keepdim,
-                    std::optional<DType> dtype) {
-  require<NotImplementedError>(ord != "nuc", "the nuclear norm is not implemented");
-  require(ord == "fro", "ord is 'fro' or 'nuc', not '{}'", ord);
-  return linalg_vector_norm(self, 2, Ints(matrix_axes(self, dims)), keepdim, dtype);
+// Along the first of the two axes; the second has size 1.
+Tensor singular_values(const Tensor& self, Ints axes, std::optional<DType> dtype) {
+  require<TypeError>(!is_half(self.dtype()), "not defined for {}", self.dtype());
+  require_dtype(self.dtype(), kFloats | kComplexes);
+  const DType wide = dtype.value_or(self.dtype());
+  require<TypeError>(
+      category(wide) == category(self.dtype()) && promote(wide, self.dtype()) == wide,
+      "dtype must be {} or wider, but is {}", self.dtype(), wide);
+  const Tensor values = linalg_svdvals(movedim(to(self, wide), axes, {-2, -1}));
+  return movedim(unsqueeze(values, -1), {-2, -1}, axes);
 }
 
-// The largest sum of magnitudes in a column (1) or a row (infinity); if negative, the smallest.
+Tensor norm_by_name(const Tensor& self, std::string_view ord, Ints dims, bool keepdim,
+                    std::optional<DType> dtype) {
+  require(ord == "fro" || ord == "nuc", "ord is 'fro' or 'nuc', not '{}'", ord);
+  const Shape axes = matrix_axes(self, dims);
+  return ord == "fro" ? linalg_vector_norm(self, 2, Ints(axes), keepdim, dtype)
+                      : sum(singular_values(self, axes, dtype), Ints(axes), keepdim);
+}
+
+// The largest singular value (2), or sum of magnitudes in a column (1) or a row (infinity); if
+// negative, the smallest.
 Tensor norm_by_order(const Tensor& self, const Scalar& ord, Ints dims, bool keepdim,
                      std::optional<DType> dtype) {
   const Shape axes = matrix_axes(self, dims);
-  const double order = ord.real();
-  require<NotImplementedError>(std::abs(order) != 2, "the spectral norms are not implemented");
-  require(!ord.is_complex() && (std::abs(order) == 1 || std::isinf(order)),
+  const double size = std::abs(ord.real());
+  require(!ord.is_complex() && (size == 1 || size == 2 || std::isinf(size)),
           "a matrix's norm has no order {}", ord);
-  const Tensor sums =
-      linalg_vector_norm(self, 1, Ints{axes[std::isinf(order) ? 1 : 0]}, true, dtype);
-  return order > 0 ? amax(sums, axes, keepdim) : amin(sums, axes, keepdim);
+  const Tensor values =
+      size == 2 ? singular_values(self, axes, dtype)
+                : linalg_vector_norm(self, 1, Ints{axes[size == 1 ? 0 : 1]}, true, dtype);
+  if (ord.real() < 0) return amin(values, axes, keepdim);
+  // The largest of no values is 0.
+  return values.numel() == 0 ? sum(detach(values), Ints(axes), keepdim) : amax(values, axes, keepdim);
+}
+
+// A vector norm without its root.
+Tensor sum_of_powers(const Tensor& self, const Scalar& ord, OptionalInts dims, bool keepdim,
+                     std::optional<DType> dtype) {
+  require_dtype(self.dtype(), kFloats | kComplexes);
+  const DType wanted = dtype.value_or(self.dtype());
+  require_dtype(wanted, kFloats | kComplexes);
+  require(!ord.is_complex(), "ord must be real, but is {}", ord);
+  const Tensor powers = pow(abs(to(to(self, wanted), compute_dtype(wanted))), ord);
+  return to(sum(powers, dims, keepdim), real_dtype(wanted));
 }
 
 Shape given_or_all(const Tensor& self, OptionalInts dims) {
@@ -56,11 +84,15 @@ void define_matrix_norms(Definitions& d) {
   d.define("linalg_matrix_norm", norm_by_order).samples(R"(
     t[2,3,5], 1
     t[2,3,5], -inf, [2,0], True
+    t[3,2,4], 2, [2,0], True
+    t[3,5], -2
+    t[3,0], 1
     !t[3,5], 3
     !t[3], 1)");
   d.define("linalg_matrix_norm.str_ord", norm_by_name).samples(R"(
     t[2,3,5]
     t[2,3,5], 'fro', [0,1], True
+    t[3,2,4], 'nuc', [0,2]
     !t[3,5], 'fro', [1,-1])");
   d.define("linalg_norm", any_norm).samples(R"(
     t[2,3,5]
@@ -78,6 +110,22 @@ void define_matrix_norms(Definitions& d) {
     t[3,5], 'fro'
     t[2,3,5], 'fro', [0,2], True
     !t[3], 'fro')");
+  d.define("frobenius_norm.dim", [](const Tensor& self, Ints dims, bool keepdim) {
+     require(dims.size() <= 2, "dim is {}, but must have at most two values", dims);
+     return linalg_vector_norm(self, 2, dims, keepdim);
+   }).samples("t[2,3,4], [0,2], True\n t[2,3], []\n !t[2,3,4], [0,1,2]");
+  d.define("nuclear_norm.dim", [](const Tensor& self, Ints dims, bool keepdim) {
+     return norm_by_name(self, "nuc", dims, keepdim, {});
+   }).samples("t[3,2,4], [0,2], True");
+  d.define("nuclear_norm", [](const Tensor& self, bool keepdim) {
+     return norm_by_name(self, "nuc", {-2, -1}, keepdim, {});
+   }).samples("t[3,4]\n !t[3]");
+  d.define("linalg__powsum", sum_of_powers).samples(R"(
+    t[3,5]
+    t[3,5], 3, [1], True
+    t[7], 0
+    float32[7], -1.5, dtype='float64')");
+  d.alias("linalg_diagonal", "diagonal");
 }
 
 }  // namespace tenon

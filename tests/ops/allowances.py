@@ -214,6 +214,64 @@ ALLOWANCES = {
         "PyTorch gives a gradient to the elements of self that are replaced.",
         unchecked=("PyTorch's gradients",),
     ),
+    **dict.fromkeys(
+        (
+            "_linalg_det",
+            "_linalg_svd",
+            "_linalg_solve_ex",
+            "linalg_cholesky_ex",
+            "linalg_cond",
+            "linalg_ldl_factor_ex",
+            "linalg_lu",
+            "linalg_lu_factor_ex",
+            "linalg_polar",
+            "linalg_svdvals",
+        ),
+        Allowance(
+            "PyTorch doesn't check an empty matrix's dtype.",
+            dtypes=("int64", "int32", "int16", "int8", "uint8", "bool", "float16", "bfloat16"),
+            unchecked=("acceptance",),
+        ),
+    ),
+    **dict.fromkeys(
+        ("_linalg_eigh", "linalg_eigh", "cholesky"),
+        Allowance(
+            "The gradient is for Hermitian changes, which test_linear_algebra.py makes. PyTorch "
+            "doesn't check an empty matrix's dtype.",
+            unchecked=("gradients", "acceptance"),
+        ),
+    ),
+    **dict.fromkeys(
+        (
+            "_linalg_solve_ex.result",
+            "linalg_solve_ex.out",
+            "linalg_solve.out",
+            "linalg_lu_solve.out",
+        ),
+        Allowance(
+            "For XA = B, PyTorch makes `out` a lazy conjugate; ours holds the values.",
+            dtypes=("complex64", "complex128"),
+            unchecked=("aliasing",),
+        ),
+    ),
+    "linalg_cond.p_str": Allowance(
+        "An expanded matrix is singular, so its condition is infinite but for rounding.",
+        unchecked=("layouts",),
+    ),
+    **dict.fromkeys(
+        ("_int_mm", "_weight_int4pack_mm_for_cpu", "_weight_int8pack_mm"),
+        Allowance("PyTorch misreads an expanded operand.", unchecked=("layouts",)),
+    ),
+    "_compute_linear_combination.out": Allowance(
+        "PyTorch adds the result to what `out` held.", unchecked=("values", "layouts")
+    ),
+    **dict.fromkeys(
+        ("linear_backward", "matmul_backward"),
+        Allowance(
+            "The reference is PyTorch's autograd, which takes no integers and has its own strides.",
+            unchecked=("refusal", "strides"),
+        ),
+    ),
     "split_copy.Tensor_out": Allowance(
         "Unlike its other out= forms, PyTorch's doesn't resize empty tensors.",
         unchecked=("refusal",),

@@ -1,6 +1,7 @@
 """References for the schemas that PyTorch can't run on the CPU with a sample's arguments."""
 
 import torch
+from product_stand_ins import PRODUCT_STAND_INS
 
 aten = torch.ops.aten
 
@@ -44,3 +45,4 @@ STAND_INS |= {
     for name in getattr(aten, function).overloads()
     if name.startswith("source_Storage")
 }
+STAND_INS |= PRODUCT_STAND_INS
