@@ -40,6 +40,7 @@ foreach family : [
   'recurrent',
   'reductions',
   'sorting',
+  'special',
   'syntax',
   'views',
 ]

@@ -223,6 +223,10 @@ void define_activations(Definitions& d) {
   }).derivative("self <- grad, result", [](const Tensor& grad, const Tensor& y) {
     return sigmoid_backward(grad, y);
   });
+  d.define("_add_relu.Tensor", [](const Tensor& self, const Tensor& other, const Scalar& alpha) {
+     require_dtype(promoted_dtype({self, other}), kReals);
+     return relu(add(self, other, alpha));
+   }).samples("float32[3,37], float32[37], alpha=2\n int32[5], int32[5]\n !bool[3], bool[3]");
   d.alias("special_expit", "sigmoid");
   define_pointwise(d, "silu", {kFloats | kComplexes}, [](Expr x) {
     return x * sigmoid(x);

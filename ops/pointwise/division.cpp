@@ -74,6 +74,14 @@ Tensor divide_with_mode(Results& results, Span<Value> arguments) {
                        rounds ? kTruncatedHalf : kTruncated);
 }
 
+// Euclid's algorithm takes at most 92 steps for 64 bits.
+Expr common_divisor(const Expr& a, const Expr& b) {
+  Loop loop(where(b == 0, 0, 96), {abs(a), abs(b)});
+  const Expr rest = loop[0] % where(loop[1] == 0, 1, loop[1]);
+  loop.end({loop[1], rest}, rest != 0);
+  return loop[0];
+}
+
 using Mode = std::optional<std::string_view>;
 
 Tensor dividend_gradient(const Tensor& grad, const Tensor& b) { return grad / conjugated(b); }
@@ -126,6 +134,15 @@ void define_division(Definitions& d) {
                   [](const Tensor& grad, const Tensor& a, const Tensor& b) {
                     return -grad * div(a, b, "trunc");
                   });
+  constexpr const char* kWholeSamples =
+      "t[3,37]:-100..100, t[37]:-9..9\n int64[37]:0..1e9, int32[]:{720720}";
+  define_pointwise(d, "gcd", {kIntegers}, [](Expr a, Expr b) {
+    return common_divisor(a, b);
+  }).samples(kWholeSamples);
+  define_pointwise(d, "lcm", {kIntegers}, [](Expr a, Expr b) {
+    const Expr common = common_divisor(a, b);
+    return abs(a / where(common == 0, 1, common) * b);
+  }).samples(kWholeSamples);
 }
 
 }  // namespace tenon

@@ -3,6 +3,7 @@ operator_files += files(
   'activation_gradients.cpp',
   'activations.cpp',
   'arithmetic.cpp',
+  'binary_floats.cpp',
   'comparisons.cpp',
   'complex_numbers.cpp',
   'division.cpp',

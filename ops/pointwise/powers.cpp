@@ -1,5 +1,6 @@
 // Powers, roots, exponentials and logarithms.
 
+#include <limits>
 #include <numbers>
 
 #include "float_fields.h"
@@ -161,9 +162,37 @@ void define_logarithms(Definitions& d) {
                   [](const Tensor& grad, const Tensor& x, std::optional<double> eps) {
                     return logit_backward(grad, x, eps);
                   });
+  define_pointwise(d, "special_entr", kRealToFloat, [](Expr x) {
+    return where(x < 0, -std::numeric_limits<double>::infinity(), where(x == 0, 0, -x * log(x)));
+  }).derivative(kAtSelf, by_slope([](auto x) { return -1 - log(x); }));
   d.alias("special_log1p", "log1p");
   d.alias("special_xlogy", "xlogy");
   d.alias("special_logit", "logit");
+}
+
+// The dtype of float_power's result, which a tensor that it is written to must have.
+DType widest_dtype(const Results& results, Span<Value> operands) {
+  const DType dtype = is_complex(promoted_dtype(operands)) ? DType::Complex128 : DType::Float64;
+  if (results.destinations() != nullptr) {
+    const Tensor& out = results.destinations()->tensors[0].tensor();
+    require<TypeError>(out.dtype() == dtype, "the result is {}, but its tensor is {}", dtype, out);
+  }
+  return dtype;
+}
+
+void define_float_power(Definitions& d) {
+  d.define("float_power.Tensor_Tensor", [](Results& results, const Tensor& base,
+                                           const Tensor& exponent) {
+     const DType dtype = widest_dtype(results, {base, exponent});
+     return pow(base.to(dtype), exponent.to(dtype));
+   }).samples("t[3,37]:1..4, t[37]\n float64[5]:1..4, t[]\n !t[3], t[4]");
+  d.define("float_power.Tensor_Scalar", [](Results& results, const Tensor& base,
+                                           const Scalar& exponent) {
+     return pow(base.to(widest_dtype(results, {base, exponent})), exponent);
+   }).samples("t[37]:1..4, -3\n t[5]:1..4, 1+2j");
+  d.define("float_power.Scalar", [](Results& results, const Scalar& base, const Tensor& exponent) {
+     return pow(base, exponent.to(widest_dtype(results, {base, exponent})));
+   }).samples("2, t[37]");
 }
 
 }  // namespace
@@ -236,6 +265,7 @@ void define_powers(Definitions& d) {
   d.alias("special_expm1", "expm1");
   d.alias("special_exp2", "exp2");
   define_logarithms(d);
+  define_float_power(d);
 }
 
 }  // namespace tenon
