@@ -131,13 +131,12 @@ void define_polygamma(Definitions& d) {
       .samples(R"(
     0, t[37]:special
     1, t[3,37]:0..9
-    1, float64[37]
     2, t[3,37]:special
     5, t[37]:0..20
     !-1, t[3])")
       .derivative("self <- grad, n, self", kNextOrder);
   d.alias("special_polygamma", "polygamma");
-  d.define("polygamma_", [](const Tensor& self, int64_t n) { return polygamma_out(n, self, self); })
+  d.define("polygamma_", [](const Tensor& self, int64_t n) { return polygamma_out(self, n, self); })
       .samples("t[37]:1..4, 2")
       .derivative("self <- grad, n, self", kNextOrder);
   define_pointwise(d, "special_zeta", kRealToFloat, [](Expr s, Expr q) { return zeta_of(s, q); })

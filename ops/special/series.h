@@ -19,7 +19,7 @@ inline constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 struct Series {
   double low;
   double high;
-  std::array<double, 48> terms;
+  std::array<double, 52> terms;
 
   // By Clenshaw's recurrence.
   Expr operator()(const Expr& x) const {

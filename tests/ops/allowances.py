@@ -71,6 +71,25 @@ ALLOWANCES = {
         "With a reduction, PyTorch leaves the first element's loss in `out`, or fails.",
         unchecked=("values", "refusal", "layouts"),
     ),
+    **dict.fromkeys(
+        (
+            "special_airy_ai",
+            "special_bessel_j0",
+            "special_bessel_j1",
+            "special_bessel_y0",
+            "special_bessel_y1",
+        ),
+        Allowance(
+            "PyTorch's float64 is good to about 1e-6; test_special.py holds ours to mpmath.",
+            dtypes=("float64",),
+            tolerance=(1e-11, 2e-6),
+        ),
+    ),
+    "polygamma": Allowance(
+        "PyTorch's trigamma has about 9 digits; test_special.py holds ours to mpmath.",
+        dtypes=("float64",),
+        tolerance=(1e-9, 1e-12),
+    ),
     "hardsigmoid_backward": Allowance(
         "PyTorch multiplies by float32's 1/6.", dtypes=("float64",), tolerance=(1e-7, 0)
     ),

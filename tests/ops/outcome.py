@@ -199,3 +199,9 @@ class Signature:
 
 
 signature = functools.cache(Signature)
+
+
+def call_tenon(device, name, *args, **kwargs):
+    """Calls `aten::name` on copies of PyTorch's tensors, and gives the results as PyTorch's."""
+    results = tenon.call(f"aten::{name}", *uploaded(list(args), device), **kwargs)
+    return tuple(map(download, results)) if isinstance(results, tuple) else download(results)
