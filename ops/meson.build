@@ -36,6 +36,7 @@ foreach family : [
   'optimizers',
   'pointwise',
   'pooling',
+  'quantization',
   'random',
   'recurrent',
   'reductions',

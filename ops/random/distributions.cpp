@@ -1,7 +1,4 @@
 // Uniform, normal and Bernoulli samples.
-#include <algorithm>
-#include <bit>
-#include <cmath>
 #include <numbers>
 
 #include "../creation/options.h"
@@ -12,21 +9,6 @@ namespace tenon {
 namespace {
 
 using Format = std::optional<MemoryFormat>;
-
-int significant_bits(DType dtype) {
-  switch (real_dtype(dtype)) {
-    case DType::Float16: return 11;
-    case DType::BFloat16: return 8;
-    case DType::Float32: return 24;
-    default: return 53;
-  }
-}
-
-// In [0, 1), from the highest `count` bits.
-Expr unit_fraction(const Expr& bits, int count, DType type) {
-  const Expr top = shift_right_unsigned(bits, 64 - count);
-  return cast(count < 32 ? cast(top, DType::Int32) : top, type) * std::ldexp(1.0, -count);
-}
 
 // Gives each element a second word too, for `second_bits`. It takes parameter 0.
 Launch& with_two_words(Launch&& launch, const Generator& generator, int64_t count) {
@@ -103,46 +85,6 @@ Tensor fill_normal_around(const Tensor& self, double mean, double deviation,
                      deviation, generator);
 }
 
-// The upper half of an unsigned product of 128 bits.
-Expr multiply_high(const Expr& a, const Expr& b) {
-  const auto high = [](const Expr& x) { return shift_right_unsigned(x, 32); };
-  const auto low = [](const Expr& x) { return x & 0xffffffff; };
-  const Expr middle = high(a) * low(b) + high(low(a) * low(b));
-  return high(a) * high(b) + high(middle) + high(low(a) * high(b) + low(middle));
-}
-
-// The gap between the dtype's whole numbers around this one, less 1.
-uint64_t gap_mask(int64_t value, DType dtype) {
-  if (is_integral(dtype)) return 0;
-  const auto width =
-      static_cast<int>(std::bit_width(static_cast<uint64_t>(value < 0 ? ~value : value)));
-  return (uint64_t{1} << std::max(width - significant_bits(dtype), 0)) - 1;
-}
-
-Tensor fill_integers(const Tensor& self, int64_t low, int64_t high, const Generator& generator) {
-  const DType dtype = self.dtype();
-  require_dtype(dtype, kOrdered);
-  require(low < high, "low must be below high, but they are {} and {}", low, high);
-  require((low >= 0 || (dtype != DType::Bool && dtype != DType::UInt8)) &&
-              (high <= 2 || dtype != DType::Bool),
-          "the range from {} to {} doesn't fit in {}", low, high, dtype);
-  require_fits(low, dtype);
-  require_fits(high - 1, dtype);
-  // With ends that the dtype can hold, no value rounds to one outside the range.
-  const auto first = static_cast<int64_t>((low + gap_mask(low, dtype)) & ~gap_mask(low, dtype));
-  const auto last = static_cast<int64_t>((high - 1) & ~gap_mask(high - 1, dtype));
-  require(first >= low && first <= last, "{} has no value from {} to {}", dtype, low, high);
-  const uint64_t count = static_cast<uint64_t>(last) - static_cast<uint64_t>(first) + 1;
-  with_random_bits(Launch(self.sizes()), generator, self.numel())
-      .parameter(first)
-      .parameter(count)
-      .output(self)
-      .map("randint", [](Trace& t) {
-        t.output(0, t.parameter(0) + multiply_high(element_bits(t), t.parameter(1)));
-      });
-  return self;
-}
-
 Tensor fill_bernoulli(const Tensor& self, double p, const Generator& generator) {
   require_dtype(self.dtype(), kOrdered);
   with_random_bits(Launch(self.sizes()), generator, self.numel())
@@ -164,19 +106,6 @@ Tensor fill_bernoulli_each(const Tensor& self, const Tensor& p, const Generator&
         t.output(0, happens(element_bits(t), cast(p * 0x1p53, DType::Int64)));
       });
   return self;
-}
-
-// The order that sorts random 63-bit keys, among which ties are too rare to bias it.
-Tensor random_order(Results& results, int64_t n, const Generator& generator,
-                    const TensorOptions& options) {
-  Tensor result = make_new(results, {n}, options, DType::Int64);
-  require_dtype(result.dtype(), kReals);
-  require_fits(std::max<int64_t>(n - 1, 0), result.dtype());
-  require(gap_mask(n - 1, result.dtype()) == 0, "{} can't hold every number below {}",
-          result.dtype(), n);
-  const Tensor keys = Tensor::allocate({n}, DType::Int64, result.device());
-  launch_copy(result, argsort(fill_integers(keys, 0, INT64_MAX, generator)));
-  return result;
 }
 
 using Fill = Tensor (*)(const Tensor& self, double, double, const Generator& generator);
@@ -220,77 +149,6 @@ void define_standard(Definitions& d, const std::string& name) {
       .samples("~t[3,4], generator=None");
 }
 
-Tensor new_integers(Results& results, int64_t low, int64_t high, Ints sizes,
-                    const Generator& generator, const TensorOptions& options) {
-  return fill_integers(make_new(results, sizes, options, DType::Int64), low, high, generator);
-}
-
-Tensor integers_like(Results& results, const Tensor& self, int64_t low, int64_t high,
-                     const Generator& generator, const TensorOptions& options, Format format) {
-  return fill_integers(make_like(results, self, options, format), low, high, generator);
-}
-
-void define_integers(Definitions& d) {
-  d.define("randperm.generator", random_order).random().samples("~7, generator=None");
-  d.define("randperm",
-           [](Results& results, int64_t n, const TensorOptions& options) {
-             return random_order(results, n, {}, options);
-           })
-      .random()
-      .samples("~7, dtype='int16'\n 1\n 0\n !-1\n !5000, dtype='float16'");
-  d.define("randint.low_generator", new_integers).random().samples("7, 8, [3], generator=None");
-  d.define(
-       "randint.low",
-       [](Results& results, int64_t low, int64_t high, Ints sizes, const TensorOptions& options) {
-         return new_integers(results, low, high, sizes, {}, options);
-       })
-      .random()
-      .samples(R"(
-    ~-5, 5, [3,4]
-    9007199254740993, 9007199254740994, [3]
-    ~-128, 128, [3], dtype='int8'
-    !0, 129, [3], dtype='int8'
-    !-1, 5, [3], dtype='uint8'
-    !0, 3, [3], dtype='bool'
-    !5, 5, [3])");
-  d.define("randint.generator",
-           [](Results& results, int64_t high, Ints sizes, const Generator& generator,
-              const TensorOptions& options) {
-             return new_integers(results, 0, high, sizes, generator, options);
-           })
-      .random()
-      .samples("1, [3], generator=None");
-  d.define("randint",
-           [](Results& results, int64_t high, Ints sizes, const TensorOptions& options) {
-             return new_integers(results, 0, high, sizes, {}, options);
-           })
-      .random()
-      .samples("1, [3,4], dtype='float32'");
-
-  d.define("randint_like.low_generator_dtype", integers_like)
-      .random()
-      .samples("t[3], 1, 2, generator=None");
-  d.define("randint_like.low_dtype",
-           [](Results& results, const Tensor& self, int64_t low, int64_t high,
-              const TensorOptions& options, Format format) {
-             return integers_like(results, self, low, high, {}, options, format);
-           })
-      .random()
-      .samples("t[3,4], 7, 8");
-  d.define("randint_like.generator",
-           [](Results& results, const Tensor& self, int64_t high, const Generator& generator,
-              const TensorOptions& options, Format format) {
-             return integers_like(results, self, 0, high, generator, options, format);
-           })
-      .random()
-      .samples("t[3], 1, generator=None");
-  d.define("randint_like",
-           [](Results& results, const Tensor& self, int64_t high, const TensorOptions& options,
-              Format format) { return integers_like(results, self, 0, high, {}, options, format); })
-      .random()
-      .samples("~t[3,4]:transposed, 2");
-}
-
 void define_normal(Definitions& d) {
   d.define("normal_", fill_normal_around)
       .random()
@@ -299,6 +157,16 @@ void define_normal(Definitions& d) {
     t[3], 2.5, 0.0
     !t[3], 0.0, -1.0)")
       .derivative("self <- grad", zero_gradient);
+  d.define("normal.out",
+           [](const Tensor& self, double mean, double deviation, const Generator& generator,
+              const Tensor& out) {
+             require<TypeError>(out.dtype() == self.dtype(), "self is {}, but out is {}", self,
+                                out);
+             const Tensor values = normal_functional(self, mean, deviation, generator);
+             return copy_(resize_(out, self.sizes()), values);
+           })
+      .random()
+      .samples("t[3,4], 2.5, 0.0, out=t[3,4]");
   d.define("normal.float_float",
            [](Results& results, double mean, double deviation, Ints sizes,
               const Generator& generator, const TensorOptions& options) {
@@ -352,7 +220,6 @@ void define_distributions(Definitions& d) {
   define_standard<fill_uniform>(d, "rand");
   define_standard<fill_normal_around>(d, "randn");
   define_normal(d);
-  define_integers(d);
 
   d.define("bernoulli_.float", fill_bernoulli)
       .random()

@@ -4,6 +4,9 @@
 
 #include <tenon/pointwise.h>
 
+#include <cmath>
+#include <numbers>
+
 namespace tenon {
 
 // A launch over these sizes in which `element_bits` can be used. It takes position 0.
@@ -12,6 +15,46 @@ inline Launch& with_random_bits(Launch&& launch, const Generator& generator, int
 }
 
 inline Expr element_bits(const Trace& t) { return t.random_bits(t.position(0)); }
+
+inline int significant_bits(DType dtype) {
+  switch (real_dtype(dtype)) {
+    case DType::Float16: return 11;
+    case DType::BFloat16: return 8;
+    case DType::Float32: return 24;
+    default: return 53;
+  }
+}
+
+// In [0, 1), from the highest `count` bits.
+inline Expr unit_fraction(const Expr& bits, int count, DType type) {
+  const Expr top = shift_right_unsigned(bits, 64 - count);
+  return cast(count < 32 ? cast(top, DType::Int32) : top, type) * std::ldexp(1.0, -count);
+}
+
+// Strictly between 0 and 1, and finer near 0 than the type's precision at 1.
+inline Expr open_fraction(const Expr& bits, DType type) {
+  return minimum(unit_fraction(bits | 1 << 11, 53, type),
+                 1 - std::ldexp(1.0, -significant_bits(type)));
+}
+
+// No rejection sampler here refuses half its tries, so this many never run out.
+inline constexpr int kMostTries = 128;
+
+// Any number of values for each element, from a stream that its bits are the key of.
+class ElementDraws {
+ public:
+  ElementDraws(const Trace& t, DType type) : key_(element_bits(t)), type_(type) {}
+
+  Expr fraction(const Expr& n) const { return open_fraction(philox(key_, n), type_); }
+  // It uses n + 1 too.
+  Expr normal(const Expr& n) const {
+    return sqrt(log(fraction(n)) * -2) * cos(fraction(n + 1) * (2 * std::numbers::pi));
+  }
+
+ private:
+  Expr key_;
+  DType type_;
+};
 
 // A probability as a count of 53-bit values, so that a device needs no float64 to compare with it.
 inline int64_t chance_threshold(double p) {

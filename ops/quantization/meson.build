@@ -1,0 +1,5 @@
+operator_files += files(
+  'fake_quantization.cpp',
+  'observers.cpp',
+  'weight_preparation.cpp',
+)
