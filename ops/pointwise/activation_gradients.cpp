@@ -269,7 +269,7 @@ void define_logistic(Definitions& d) {
                   });
   define_pointwise(d, "logit_backward", {kFloats},
                    [](Expr grad, Expr x, Expr eps) {
-                     const Expr inside = grad / abs(x * (1 - x));
+                     const Expr inside = grad / (x * (1 - x));
                      const Expr unclamped =
                          where(x < 0 || x > 1, std::numeric_limits<double>::quiet_NaN(), inside);
                      if (!eps.defined()) return unclamped;

@@ -16,6 +16,9 @@ struct Grid {
   int64_t highest;
 };
 
+// PyTorch's kernels differ in where they round. Only those for channels scale back in float64.
+enum Kind : uint8_t { kWholeTensor, kChannels, kFractionalZeroPoints };
+
 // Takes inputs 0 to 2, and parameters 0 and 1.
 Launch& on_grid(Launch&& launch, const Tensor& self, const Grid& grid) {
   require_dtype(self.dtype(), kFloats);
@@ -49,21 +52,24 @@ void quantized_values(Trace& t) {
   check(
       zero_point >= t.parameter(0, DType::Float32) && zero_point <= t.parameter(1, DType::Float32),
       TENON_ERROR_VALUE, "zero_point must be from quant_min to quant_max");
-  const auto [scale, steps, inside] = round_to_grid(t, zero_point, t.option(0) != 0);
+  const auto [scale, steps, inside] =
+      round_to_grid(t, zero_point, t.option(0) == kFractionalZeroPoints);
   const Expr enabled = t.input(3).defined() ? t.input(3) != 0 : constant(true, DType::Bool);
-  t.output(0, where(enabled, cast(steps, DType::Float32) * scale, t.input(0)));
+  t.output(
+      0, where(enabled, (t.option(0) == kWholeTensor ? cast(steps, DType::Float32) : steps) * scale,
+               t.input(0)));
   t.output(1, inside || !enabled);
 }
 
 // Where `enabled` is 0, the values pass unchanged.
-Pair quantize(Results& results, const Tensor& self, const Grid& grid, bool shifts_first,
+Pair quantize(Results& results, const Tensor& self, const Grid& grid, Kind kind,
               const Tensor& enabled = {}) {
   const Shape strides = strides_as(self);
   Tensor output = results.make(0, self.sizes(), strides, self.dtype(), self.device());
   Tensor mask = results.make(1, self.sizes(), strides, DType::Bool, self.device());
   on_grid(Launch(self.sizes()), self, grid)
       .input(enabled)
-      .option(shifts_first ? 1 : 0)
+      .option(kind)
       .output(output)
       .output(mask)
       .map("fake_quantize", quantized_values);
@@ -90,14 +96,14 @@ Pair per_tensor(Results& results, const Tensor& self, double scale, int64_t zero
           "zero_point must be from {} to {}, but is {}", lowest, highest, zero_point);
   return quantize(results, self,
                   {Tensor::from_number(scale), Tensor::from_number(zero_point), lowest, highest},
-                  false);
+                  kWholeTensor);
 }
 
 Pair per_tensor_if(Results& results, const Tensor& self, const Tensor& scale,
                    const Tensor& zero_point, const Tensor& enabled, int64_t lowest,
                    int64_t highest) {
   return quantize(results, self, {only_element(scale), only_element(zero_point), lowest, highest},
-                  false, only_element(enabled));
+                  kWholeTensor, only_element(enabled));
 }
 
 Pair per_channel(Results& results, const Tensor& self, const Tensor& scale,
@@ -111,7 +117,7 @@ Pair per_channel(Results& results, const Tensor& self, const Tensor& scale,
   return quantize(
       results, self,
       {along_axis(scale, self, axis), along_axis(zero_point, self, axis), lowest, highest},
-      is_fraction);
+      is_fraction ? kFractionalZeroPoints : kChannels);
 }
 
 Tensor pass_unclamped(const Tensor& grad, const Tensor& mask) {
@@ -177,8 +183,7 @@ Tensor nearest_level(const Tensor& zero_point, int64_t lowest, int64_t highest) 
 
 // Each element's part in the three gradients, as in Esser et al., "Learned step size quantization".
 void learned_gradient_terms(Trace& t) {
-  const auto [scale, steps, inside] =
-      round_to_grid(t, t.input(2, DType::Float32), t.option(0) != 0);
+  const auto [scale, steps, inside] = round_to_grid(t, t.input(2, DType::Float32), true);
   const Expr grad = t.input(3);
   const Expr weighted = grad * t.parameter(2, grad.type());
   t.output(0, where(inside, grad, 0));
@@ -186,17 +191,15 @@ void learned_gradient_terms(Trace& t) {
   t.output(2, where(inside, 0, -weighted * scale));
 }
 
-Triple learned_gradients(const Tensor& grad, const Tensor& self, Grid grid, double factor,
-                         bool shifts_first) {
+Triple learned_gradients(const Tensor& grad, const Tensor& self, Grid grid, double factor) {
   require(grad.sizes() == self.sizes(), "self is {}, but grad is {}", self, grad);
   grid.zero_point = nearest_level(grid.zero_point, grid.lowest, grid.highest);
-  const Tensor to_self = empty_like(self);
-  const Tensor to_scale = empty_like(self, {.dtype = compute_dtype(self.dtype())});
+  const Tensor to_self = empty_like(self, {.dtype = compute_dtype(self.dtype())});
+  const Tensor to_scale = empty_like(to_self);
   const Tensor to_zero_point = empty_like(to_scale);
   on_grid(Launch(self.sizes()), self, grid)
       .input(grad)
       .parameter(factor)
-      .option(shifts_first ? 1 : 0)
       .output(to_self)
       .output(to_scale)
       .output(to_zero_point)
@@ -243,7 +246,7 @@ void define_learned_grids(Definitions& d) {
               int64_t lowest, int64_t highest, double factor) {
              return learned_gradients(
                  grad, self, {only_element(scale), only_element(zero_point), lowest, highest},
-                 factor, true);
+                 factor);
            })
       .samples(R"(
     t[3,7], t[3,7], float32[1]:0.1..1, float32[1], -2, 6, 0.5
@@ -254,7 +257,7 @@ void define_learned_grids(Definitions& d) {
              return learned_gradients(grad, self,
                                       {along_axis(scale, self, axis),
                                        along_axis(zero_point, self, axis), lowest, highest},
-                                      factor, false);
+                                      factor);
            })
       .samples(R"(
     t[3,7], t[3,7], float32[7]:0.1..1, float32[7], 1, -2, 6, 0.5

@@ -138,7 +138,7 @@ void define_observers(Definitions& d) {
       "float32[3,7], int64[1]:{1}, int64[1]:{1}, float32[3]:-2..0, float32[3]:1..2, "
       "float32[3]:1..2, int32[3]:0..1, 0.25, -8, 7, 0, True, True\n"
       "float32[2,3,4], int64[1]:{1}, int64[1]:{1}, float32[0], float32[0], float32[1], int32[1], "
-      "0.25, 0, 15, 1, True\n"
+      "0.25, 0, 15, 0, True\n"
       "float32[7]:-0.0001..0.0002, int64[1]:{1}, int64[1]:{1}, float32[1]:{inf}, "
       "float32[1]:{-inf}, float32[1], int32[1], 0.25, 0, 255, 0\n"
       "float32[7], int64[1]:{0}, int64[1]:{1}, float32[1]:{inf}, float32[1]:{-inf}, float32[1], "

@@ -30,7 +30,7 @@ Tensor saturate(const Tensor& weight) {
 }  // namespace
 
 void define_weight_preparation(Definitions& d) {
-  d.define("_rowwise_prune", prune_rows).data_dependent().samples(R"(
+  d.define("_rowwise_prune", prune_rows).data_dependent().no_derivative().samples(R"(
     t[5,3], bool[5], 'int32'
     !t[5,3], bool[4], 'int64'
     !t[5,3], bool[5], 'int16')");

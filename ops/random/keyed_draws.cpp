@@ -112,10 +112,10 @@ void define_keyed_draws(Definitions& d) {
    }).samples("uint64[2], -3\n uint64[3,2], 9007199254740993");
   d.define("_philox_key_fold_in.Tensor", [](Results& results, const Tensor& key,
                                             const Tensor& data) {
-     require(data.numel() == 1 && (data.dtype() == DType::Int64 || data.dtype() == DType::UInt64),
-             "data must be one int64 or uint64, but is {}", data);
+     require(data.numel() == 1 && data.dtype() == DType::UInt64,
+             "data must be one uint64, but is {}", data);
      return derive_keys(results, key, reshape(data, Ints{}), {});
-   }).samples("uint64[3,2], uint64[1]\n uint64[2], int64[]\n !uint64[2], int64[2]");
+   }).samples("uint64[3,2], uint64[1]\n uint64[2], uint64[]\n !uint64[2], uint64[2]");
   constexpr const char* kSamples = R"(
     t[3,7], uint64[2], 1.0, 3.0
     t[3,7], uint64[3,1,2]

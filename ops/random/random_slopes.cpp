@@ -14,12 +14,17 @@ Tensor leak_randomly(const Tensor& self, const Tensor& noise, const Scalar& lowe
   require_dtype(self.dtype(), kFloats);
   require(!noise.defined() || noise.sizes() == self.sizes(), "self is {}, but noise is {}", self,
           noise);
-  if (!training) return contiguous(leaky_relu(self, mean_slope(lower, upper)));
+  if (!training) return leaky_relu(self, mean_slope(lower, upper));
   const Tensor slopes = empty(self.sizes(), self.options());
   uniform_(slopes, lower.real(), upper.real(), generator);
   masked_fill_(slopes, ~(self <= 0), 1);
   if (noise.defined()) copy_(noise, slopes);
-  return slopes * self;
+  return self * slopes;
+}
+
+Tensor leak_contiguously(const Tensor& self, const Tensor& noise, const Scalar& lower,
+                         const Scalar& upper, bool training, const Generator& generator) {
+  return leak_randomly(contiguous(self), noise, lower, upper, training, generator);
 }
 
 Tensor leak_gradient(const Tensor& grad, const Tensor& self, const Tensor& noise,
@@ -35,7 +40,7 @@ void define_random_slopes(Definitions& d) {
     t[3,7]:special, t[3,7]
     t[3,7]:special, t[3,7], 0.25, 0.25, True
     !t[3], t[4], 0.25, 0.5, True)";
-  d.define("rrelu_with_noise", leak_randomly).random().samples(kSamples);
+  d.define("rrelu_with_noise", leak_contiguously).random().samples(kSamples);
   d.define("rrelu_with_noise_functional",
            [](const Tensor& self, const Tensor& noise, const Scalar& lower, const Scalar& upper,
               bool training, const Generator& generator) {
@@ -50,7 +55,7 @@ void define_random_slopes(Definitions& d) {
               const Generator& generator) {
              require(lower.real() <= upper.real(),
                      "lower can't be above upper, but they are {} and {}", lower, upper);
-             return leak_randomly(self, {}, lower, upper, training, generator);
+             return leak_contiguously(self, {}, lower, upper, training, generator);
            })
       .random()
       .samples("t[3,7]:special\n t[3,7], 0.25, 0.25, True\n !t[3], 0.5, 0.25");

@@ -14,7 +14,7 @@ namespace {
 template <class Function>
 Expr integrate_tail(const Expr& width, const Function& function) {
   const bool single = width.type() == DType::Float32;
-  const double step = single ? 0.25 : 0.0625;
+  const double step = single ? 0.125 : 0.0625;
   const double first = single ? -2.5 : -3.25;
   Loop loop(static_cast<int>((4.5 - first) / step),
             {constant(0, width.type()), constant(std::exp(first), width.type()),
@@ -34,15 +34,14 @@ Expr gamma_sensitivity(const Expr& shape, const Expr& x) {
          });
 }
 
-// The variable is the distance from logit(x).
+// The variable is the distance from logit(x). As in PyTorch, the result is divided by 1 - x.
 Expr beta_sensitivity(const Expr& x, const Expr& shape, const Expr& total) {
   const Expr above = x * (total + 0.5) > shape + 0.25;
   const Expr beyond = where(above, 1 - x, x);
   const Expr rate = where(above, total - shape, shape);
   const Expr score = log(x) - positive_digamma(shape) + positive_digamma(total);
-  const Expr spread = x * (1 - x);
-  const Expr width = 1 / (abs(x * total - shape) + sqrt(total * spread));
-  return spread * integrate_tail(width, [&](const Expr& u) {
+  const Expr width = 1 / (abs(x * total - shape) + sqrt(total * x * (1 - x)));
+  return x * integrate_tail(width, [&](const Expr& u) {
            const Expr shrinkage = log1p(beyond * expm1(-u));
            return where(above, score - shrinkage, u + shrinkage - score) *
                   exp(-rate * u - total * shrinkage);

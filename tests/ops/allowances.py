@@ -86,10 +86,74 @@ ALLOWANCES = {
         ),
     ),
     "polygamma": Allowance(
-        "PyTorch's trigamma has about 9 digits; test_special.py holds ours to mpmath.",
+        "PyTorch's trigamma has about 9 digits, and finite poles; test_special.py uses mpmath.",
         dtypes=("float64",),
         tolerance=(1e-9, 1e-12),
+        unchecked=("PyTorch's gradients",),
     ),
+    **dict.fromkeys(
+        ("_dirichlet_grad", "_standard_gamma_grad"),
+        Allowance(
+            "PyTorch's are rough fits; test_distributions.py holds ours to mpmath.",
+            tolerance=(2e-3, 1e-5),
+            unchecked=("gradients",),  # Neither library has them.
+        ),
+    ),
+    **dict.fromkeys(
+        (
+            "_fake_quantize_learnable_per_channel_affine_backward",
+            "_fake_quantize_learnable_per_tensor_affine_backward",
+        ),
+        Allowance("We take every dtype that the forward operator does.", unchecked=("refusal",)),
+    ),
+    **dict.fromkeys(
+        (
+            "_fused_moving_avg_obs_fq_helper",
+            "fused_moving_avg_obs_fake_quant",
+            "rrelu_with_noise_functional",
+        ),
+        Allowance("PyTorch takes the state or the noise to be contiguous.", unchecked=("layouts",)),
+    ),
+    **dict.fromkeys(
+        (
+            "_fake_quantize_learnable_per_channel_affine",
+            "_fake_quantize_learnable_per_tensor_affine",
+            "_standard_gamma",
+        ),
+        Allowance(
+            "The gradient is an estimator, not a slope; test_distributions.py checks it.",
+            unchecked=("gradients",),
+        ),
+    ),
+    "rrelu_with_noise.out": Allowance("PyTorch crashes on an empty `out`.", unchecked=("layouts",)),
+    **dict.fromkeys(
+        ("normal.Tensor_Tensor", "normal.Tensor_float", "normal.float_Tensor"),
+        Allowance("As in PyTorch, a sample's gradient is taken to be 0.", unchecked=("gradients",)),
+    ),
+    **{
+        name: Allowance(reason, unchecked=("PyTorch's gradients",))
+        for reason, names in {
+            "PyTorch's is that of the value before the call.": (
+                "logical_and_",
+                "logical_not_",
+                "logical_or_",
+                "logical_xor_",
+            ),
+            "PyTorch computes a factor in float32.": (
+                "addcdiv",
+                "hardsigmoid",
+                "special_zeta.self_scalar",
+            ),
+            "At 0, PyTorch's takes the other slope from its own kernel's.": (
+                "_prelu_kernel_backward",
+            ),
+            "PyTorch's is finite at the poles.": ("digamma",),
+            "PyTorch's has the wrong sign for a negative magnitude.": ("polar",),
+            "At 0, the sign of PyTorch's depends on the element's place.": ("logit",),
+            "PyTorch's isn't conjugated.": ("silu_",),
+        }.items()
+        for name in names
+    },
     "hardsigmoid_backward": Allowance(
         "PyTorch multiplies by float32's 1/6.", dtypes=("float64",), tolerance=(1e-7, 0)
     ),

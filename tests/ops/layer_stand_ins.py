@@ -17,6 +17,7 @@ IGNORING_STRIDES = {
     "_fused_adamw",
     "_fused_sgd",
     "_masked_softmax",
+    "_rowwise_prune",
     "_scaled_dot_product_flash_attention_for_cpu_backward",
     "_weight_norm_differentiable_backward",
     "_weight_norm_interface",
@@ -24,6 +25,7 @@ IGNORING_STRIDES = {
     "ctc_loss",
     "native_batch_norm_backward",
     "native_layer_norm_backward",
+    "rrelu_with_noise",
 }
 DEFINITIONS = {}
 
@@ -76,6 +78,19 @@ def _fused_rms_norm_backward(grad, x, shape, rstd, weight, mask):
     along = (weighted * x).mean(tuple(range(-len(shape), 0)), keepdim=True)
     gradients = (weighted * rstd - x * rstd**3 * along, (grad * x * rstd).sum_to_size(shape))
     return tuple(x.contiguous() if on else None for x, on in zip(gradients, mask, strict=True))
+
+
+@definition
+def _fused_dropout(x, p, generator=None):
+    assert x.is_floating_point() or x.is_complex()
+    mask = torch.empty_like(x, dtype=torch.uint8).bernoulli_(p)
+    return x * mask / p, mask
+
+
+@definition
+def _masked_scale(x, mask, scale):
+    assert x.is_floating_point()
+    return x * mask * scale
 
 
 def by_channel(x):

@@ -28,6 +28,14 @@ def max_pool2d_backward(grad_output, self, *window):
     return aten.max_pool2d_with_indices_backward(grad_output, self, *window, indices)
 
 
+def observe_into(*arguments, out0, out1):
+    """PyTorch's own out= form doesn't update the state, though its schema says that it does."""
+    results = aten._fused_moving_avg_obs_fq_helper(*arguments)
+    return tuple(
+        out.resize_(x.shape).copy_(x) for out, x in zip((out0, out1), results, strict=True)
+    )
+
+
 # Only accelerators' backends have kernels for these.
 STAND_INS = {
     "_conv_depthwise2d": depthwise,
@@ -38,6 +46,7 @@ STAND_INS = {
     "_resize_output": lambda self, size, device: self.clone().resize_(size),
 }
 STAND_INS |= {f"{name}.out": with_out(function) for name, function in STAND_INS.items()}
+STAND_INS["_fused_moving_avg_obs_fq_helper.out"] = observe_into
 STAND_INS["_resize_output_"] = lambda self, size, device: self.resize_(size)
 STAND_INS |= {
     f"{function}.{name}": on_storage(getattr(getattr(aten, function), name))
