@@ -42,6 +42,8 @@ foreach family : [
   'reductions',
   'sorting',
   'special',
+  'spectral',
+  'statistics',
   'syntax',
   'views',
 ]

@@ -4,6 +4,7 @@
 #include <tenon/plugin/guard.hpp>
 
 #include "drivers/primitives.hpp"
+#include "fft/fft.hpp"
 #include "lapack/factorization.hpp"
 #include "matmul.hpp"
 #include "sort.hpp"
@@ -12,8 +13,9 @@ namespace tenon::cpu {
 namespace {
 
 constexpr const tenon_primitive* kPrimitives[] = {
-    &map_primitive,    &reduce_primitive, &scan_primitive,          &scatter_primitive,
-    &matmul_primitive, &sort_primitive,   &factorization_primitive, nullptr,
+    &map_primitive,     &reduce_primitive,        &scan_primitive,
+    &scatter_primitive, &matmul_primitive,        &sort_primitive,
+    &fft_primitive,     &factorization_primitive, nullptr,
 };
 
 constexpr tenon_plugin kPlugin = {

@@ -4,14 +4,18 @@
 namespace tenon {
 namespace {
 
-// Between each row of x1 and each of x2. The differences are never stored.
-Tensor all_distances(Results& results, const Tensor& x1, const Tensor& x2, double p,
-                     std::optional<int64_t> /*compute_mode*/) {
+void require_rows(const Tensor& x1, const Tensor& x2, double p) {
   require_dtype(x1.dtype(), kFloats);
   require<TypeError>(x1.dtype() == x2.dtype(), "dtypes differ: x1 is {}, x2 is {}", x1, x2);
   require(x1.dim() >= 2 && x2.dim() >= 2 && x1.size(-1) == x2.size(-1),
           "x1 and x2 must be matrices with rows of one length, but are {} and {}", x1, x2);
   require(p >= 0, "p can't be negative, but is {}", p);
+}
+
+// Between each row of x1 and each of x2. The differences are never stored.
+Tensor all_distances(Results& results, const Tensor& x1, const Tensor& x2, double p,
+                     std::optional<int64_t> /*compute_mode*/) {
+  require_rows(x1, x2, p);
   const Tensor a = unsqueeze(x1, -2);
   const Tensor b = unsqueeze(x2, -3);
   const Shape sizes = broadcast_sizes(a.sizes(), b.sizes());
@@ -24,6 +28,80 @@ Tensor all_distances(Results& results, const Tensor& x1, const Tensor& x2, doubl
       .row_output(result)
       .reduce("cdist", [](Trace& t) { t.output(0, norm_of(t, t.input(0) - t.input(1))); });
   return result;
+}
+
+// The distance's slope in one coordinate's difference, times the distance's gradient.
+void slope_formula(Trace& t) {
+  const Expr x = t.input(0) - t.input(1);
+  const Expr distance = t.input(3);
+  Expr slope = where(x > 0, 1, where(x < 0, -1, x));
+  switch (t.option(0)) {
+    case kZero: slope = constant(0, x.type()); break;
+    case kOne: break;
+    case kTwo: slope = where(distance == 0, 0, x / distance); break;
+    case kInfinity: slope = where(abs(x) == distance, slope, 0); break;
+    default:
+      slope = where(x == 0 || distance == 0, 0,
+                    slope * pow(abs(x) / distance, t.parameter(0, x.type()) - 1));
+  }
+  t.output(0, t.sum(slope * t.input(2)));
+}
+
+// With respect to x1, broadcast.
+Tensor distances_gradient(const Tensor& grad, const Tensor& x1, const Tensor& x2, double p,
+                          const Tensor& distances) {
+  require_rows(x1, x2, p);
+  const Tensor a = unsqueeze(x1, -2);
+  const Tensor b = unsqueeze(x2, -3);
+  const Shape sizes = broadcast_sizes(a.sizes(), b.sizes());
+  const Ints pairs = Ints(sizes).first(sizes.size() - 1);
+  require(grad.sizes() == pairs && distances.sizes() == pairs,
+          "grad and the distances must have the sizes {}, but are {} and {}", pairs, grad,
+          distances);
+  if (is_differentiated(grad) || is_differentiated(x1) || is_differentiated(x2) ||
+      is_differentiated(distances)) {
+    const Tensor x = sub(a, b);
+    // Unlike a norm's, this gradient isn't shared among equal extremes.
+    return sum(std::isinf(p)
+                   ? mul(mul(sgn(x), eq(abs(x), unsqueeze(distances, -1))), unsqueeze(grad, -1))
+                   : norm_gradient(grad, x, distances, p, -1),
+               -2);
+  }
+  Shape kept = sizes;
+  kept.erase(kept.size() - 2);
+  Tensor result = Tensor::allocate(kept, x1.dtype(), x1.device());
+  Launch(sizes, axis_bit(sizes.ssize() - 2))
+      .input(a)
+      .input(b)
+      .input(unsqueeze(grad, -1))
+      .input(unsqueeze(distances, -1))
+      .option(classify_order(p, 0))
+      .parameter(p)
+      .row_output(result)
+      .reduce("cdist_backward", slope_formula);
+  return result;
+}
+
+// The pairs above the diagonal, row by row.
+std::vector<Tensor> pairs_of_rows(const Tensor& self) {
+  require(self.dim() == 2, "self must be a matrix, but is {}", self);
+  return unbind(triu_indices(self.size(0), self.size(0), 1,
+                             {.dtype = DType::Int64, .device = self.device()}));
+}
+
+Tensor distances_within(const Tensor& self, double p) {
+  const std::vector<Tensor> pairs = pairs_of_rows(self);
+  return index(_cdist_forward(self, self, p, std::nullopt), pairs);
+}
+
+Tensor distances_within_gradient(const Tensor& grad, const Tensor& self, double p,
+                                 const Tensor& distances) {
+  const std::vector<Tensor> pairs = pairs_of_rows(self);
+  const auto symmetric = [&](const Tensor& x) {
+    const Tensor upper = index_put(new_zeros(self, {self.size(0), self.size(0)}), pairs, x);
+    return add(upper, t(upper));
+  };
+  return _cdist_backward(symmetric(grad), self, self, p, symmetric(distances));
 }
 
 Tensor paired_distances(const Tensor& x1, const Tensor& x2, double p, double eps, bool keepdim) {
@@ -53,8 +131,38 @@ void define_distances(Definitions& d) {
     t[4,0], t[5,0], inf, None
     !t[4,7], t[5,6], 2.0, None
     !t[4,7], t[5,7], -1.0, None)";
-  d.define("cdist", all_distances).samples(kDistanceSamples);
-  d.define("_cdist_forward", all_distances).samples(kDistanceSamples);
+  for (const char* name : {"cdist", "_cdist_forward"}) {
+    d.define(name, all_distances)
+        .derivative("x1 <- grad, x1, x2, p, result", distances_gradient)
+        .derivative("x2 <- grad, x1, x2, p, result",
+                    [](const Tensor& grad, const Tensor& x1, const Tensor& x2, double p,
+                       const Tensor& result) {
+                      return distances_gradient(transpose(grad, -1, -2), x2, x1, p,
+                                                transpose(result, -1, -2));
+                    })
+        .samples(kDistanceSamples);
+  }
+  d.define("_cdist_backward", distances_gradient).samples(R"(
+    float32[2,4,5], float32[2,4,3], float32[2,5,3], 2.0, float32[2,4,5]:1..2
+    float64[4,5], float64[4,3], float64[5,3], 1.5, float64[4,5]:1..2)");
+  d.define("_euclidean_dist", [](const Tensor& x1, const Tensor& x2) {
+     return cdist(x1, x2);
+   }).samples("float64[4,7], float64[5,7]");
+  for (const char* name : {"pdist", "_pdist_forward"}) {
+    d.define(name, distances_within).samples(R"(
+    t[5,7]
+    float32[4,3], 1.5
+    float32[4,3], inf
+    float32[1,3]
+    !float32[3])");
+  }
+  d.define("_pdist_backward", distances_within_gradient)
+      .samples("float32[6], float32[4,3], 2.0, float32[6]:1..2");
+  d.define("dist", [](const Tensor& self, const Tensor& other, const Scalar& p) {
+     return linalg_vector_norm(sub(self, other), p);
+   }).samples(R"(
+    t[3,5], t[5]
+    float32[4], float32[4], inf)");
   d.define("pairwise_distance", paired_distances).samples(R"(
     t[4,7], t[4,7]
     t[4,7], t[7], 1.0, 0.5, True)");

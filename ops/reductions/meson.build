@@ -4,7 +4,7 @@ operator_files += files(
   'extremes.cpp',
   'matrix_norms.cpp',
   'scans.cpp',
-  'statistics.cpp',
+  'spreads.cpp',
   'sums.cpp',
   'vector_norms.cpp',
 )

@@ -3,6 +3,7 @@
 
 #include <tenon/definitions.h>
 #include <tenon/promotion.h>
+#include <tenon/thread_state.h>
 
 namespace tenon {
 
@@ -20,6 +21,7 @@ class Reduction {
   Axes axes() const { return axes_; }
   // How many elements go into each of the result's.
   int64_t count() const { return count_; }
+  Ints result_sizes() const { return sizes_; }
   // For operations with no identity.
   void require_elements() const;
   // For a position that counts through the reduced elements in row-major order.
@@ -74,6 +76,11 @@ inline Expr converted_input(Trace& t) {
 
 inline Expr squared_magnitude(const Expr& x) {
   return is_complex(x.type()) ? real(x) * real(x) + imag(x) * imag(x) : x * x;
+}
+
+// Whether a call on it records history, so that a fused launch must give way to operators.
+inline bool is_differentiated(const Tensor& x) {
+  return (x.keys() & ~this_thread.keys_off & key_bit(DispatchKey::Autograd)) != 0;
 }
 
 // 0 where the divisor is, as are its derivatives.

@@ -1,5 +1,6 @@
 // Running totals and extremes along an axis, and differences, which undo a running sum.
 #include <limits>
+#include <numbers>
 
 #include "recurrence.h"
 #include "reduction.h"
@@ -51,17 +52,43 @@ Exprs add_exponentials(Span<Expr> earlier, Span<Expr> later) {
   return has_parts ? Exprs{real(kept), imag(kept)} : Exprs{kept};
 }
 
+// A complex logarithm's turn of 2 pi depends on the order of the sum. PyTorch adds one by one, so
+// each angle is nearest to that of the larger term: the element, or else the sum before it.
+void turn_formula(Trace& t) {
+  constexpr double kTurn = 2 * std::numbers::pi;
+  const Expr x = t.input(0);
+  const Expr sum = t.input(1);
+  const Expr before = t.input(2);
+  const Expr restarts = real(x) > real(before);
+  const Expr step = round((imag(where(restarts, x, before)) - imag(sum)) / kTurn);
+  const Exprs turns = t.combine({restarts, where(isnan(step), 0, step)}, {false, 0},
+                                [](Span<Expr> a, Span<Expr> b) {
+                                  return Exprs{a[0] || b[0], where(b[0], b[1], a[1] + b[1])};
+                                });
+  t.output(0, complex(real(sum), imag(sum) + turns[1] * kTurn));
+}
+
 Tensor running_log_sum(Results& results, const Tensor& self, int64_t dim) {
   require_dtype(self.dtype(), kFloats | kComplexes);
   const Axes row = scanned_axis(self, dim);
   Tensor result = results.make(0, self.sizes(), self.dtype(), self.device());
-  scan_along(Launch(self.sizes(), row), self).output(result).scan("logcumsumexp", [](Trace& t) {
+  const bool has_turns = is_complex(self.dtype()) && row != 0;
+  const Tensor sums = has_turns ? empty_like(result) : result;
+  scan_along(Launch(self.sizes(), row), self).output(sums).scan("logcumsumexp", [](Trace& t) {
     constexpr double kNothing = -kInfinity;
     const Expr x = running_input(t);
     if (!is_complex(x.type())) return t.output(0, t.combine({x}, {kNothing}, add_exponentials)[0]);
     const Exprs parts = t.combine({real(x), imag(x)}, {kNothing, 0}, add_exponentials);
     t.output(0, complex(parts[0], parts[1]));
   });
+  if (has_turns) {
+    Launch(self.sizes(), row)
+        .input(self)
+        .input(sums)
+        .input(shifted(sums, dim, 1, -kInfinity))
+        .output(result)
+        .scan("logcumsumexp", turn_formula);
+  }
   return result;
 }
 
@@ -175,12 +202,10 @@ void define_scans(Definitions& d) {
     float32[2,3], float32[2,3]:{1,2,3,2,0,4}, 1, float32[2,3]:{1,2,6,2,0,0}
     float64[4], float64[4]:{2,0,3,0}, 0, float64[4]:{2,0,0,0}
     !float32[3], float32[3], 1, float32[3])");
-  // Which turn of 2 pi a complex logarithm takes depends on the order of the sum. Small angles have
-  // no such choice.
   constexpr const char* kLogSumSamples = R"(
-    t[3,37]:0..1.5, 1
-    t[5,19]:0..1.5, 0
-    float32[3,37], 1
+    t[3,37], 1
+    t[5,19], 0
+    complex128[300], 0
     float32[2,4]:{-inf,-inf,1,1000,inf,inf,nan,1}, 1
     float32[], 0
     !t[3], 1)";

@@ -130,7 +130,7 @@ Tensor log_of_exponentials(Results& results, const Tensor& self, Ints dims, bool
 
 }  // namespace
 
-void define_statistics(Definitions& d) {
+void define_spreads(Definitions& d) {
   define_spread<kVariance, false>(d, "var");
   define_spread<kDeviation, false>(d, "std");
   define_spread<kVariance, true>(d, "var_mean");

@@ -1,0 +1,145 @@
+// Reductions of consecutive runs of an axis, whose lengths are data.
+#include <limits>
+
+#include "indexing/selection.h"
+#include "reductions/reduction.h"
+#include "value_check.h"
+
+namespace tenon {
+namespace {
+
+constexpr char kBadSegments[] = "the segments must be in order, and within the axis";
+constexpr char kWrongTotal[] = "the lengths must add up to the size of the axis";
+
+class Segments {
+ public:
+  Segments(const Tensor& data, std::string_view reduce, const Tensor& lengths,
+           const Tensor& offsets, int64_t dim)
+      : axis_(axis_of(data, dim)),
+        rule_(reduce == "max"   ? "amax"
+              : reduce == "min" ? "amin"
+                                : reduce) {
+    require_dtype(data.dtype(), kFloats);
+    require(is_extreme() || rule_ == "sum" || rule_ == "mean" || rule_ == "prod",
+            "reduce must be 'sum', 'mean', 'prod', 'max' or 'min', but is '{}'", reduce);
+    const Tensor& given = offsets.defined() ? offsets : lengths;
+    require(given.defined(), "either lengths or offsets must be given");
+    require_index(given);
+    require(given.dim() == axis_ + 1 && given.sizes().first(axis_) == data.sizes().first(axis_),
+            "{} must have a row for each row of {} along axis {}", given, data, axis_);
+    bounds_ = offsets.defined() ? to(offsets, DType::Int64)
+                                : constant_pad_nd(cumsum(lengths, -1), {1, 0});
+    require(bounds_.size(-1) > 0, "offsets can't be empty");
+    const int64_t size = data.size(axis_);
+    check_all<kBadSegments>(
+        ge(diff(constant_pad_nd(constant_pad_nd(bounds_, {1, 0}), {0, 1}, size)), 0));
+
+    const Tensor places = expand(arange(size, bounds_.options()), data.sizes().first(axis_ + 1));
+    const Tensor slots = searchsorted(bounds_, places, false, true);
+    slots_ = expand(with_trailing_axes(slots, data.dim() - 1 - axis_), data.sizes());
+  }
+
+  std::string_view rule() const { return rule_; }
+  bool is_extreme() const { return rule_ == "amax" || rule_ == "amin"; }
+  void require_whole_axis() const {
+    check_all<kWrongTotal>(eq(select(bounds_, -1, -1), slots_.size(axis_)));
+  }
+  Tensor lengths() const { return with_trailing_axes(diff(bounds_), slots_.dim() - 1 - axis_); }
+  Shape result_sizes() const {
+    Shape sizes(slots_.sizes());
+    sizes[axis_] = bounds_.size(-1) - 1;
+    return sizes;
+  }
+
+  Tensor reduced(const Tensor& x, std::string_view rule, const Scalar& initial) const {
+    Shape sizes = result_sizes();
+    sizes[axis_] += 2;
+    return slice(scatter_reduce(new_full(x, sizes, initial), axis_, slots_, x, rule), axis_, 1, -1);
+  }
+  // Each element gets its segment's value, or 0 if it is in none.
+  Tensor spread(const Tensor& x) const {
+    Shape pads(2 * (x.dim() - axis_), 0);
+    pads[pads.size() - 2] = pads.back() = 1;
+    return gather(constant_pad_nd(x, pads), axis_, slots_);
+  }
+
+ private:
+  int64_t axis_;
+  std::string_view rule_;
+  Tensor bounds_;
+  Tensor slots_;  // For each element, how many bounds it has reached: its segment plus 1.
+};
+
+Scalar identity_of(std::string_view rule) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  if (rule == "amax") return -kInfinity;
+  if (rule == "amin") return kInfinity;
+  return rule == "prod" ? 1 : 0;
+}
+
+Tensor reduce_segments(const Tensor& data, std::string_view reduce, const Tensor& lengths,
+                       const Tensor& indices, const Tensor& offsets, int64_t axis, bool unsafe,
+                       const std::optional<Scalar>& initial) {
+  require<NotImplementedError>(!indices.defined(),
+                               "indices isn't supported; give lengths or offsets");
+  const Segments segments(data, reduce, lengths, offsets, axis);
+  if (!unsafe && !offsets.defined()) segments.require_whole_axis();
+  const bool is_mean = segments.rule() == "mean";
+  Tensor result =
+      segments.reduced(to(data, compute_dtype(data.dtype())), is_mean ? "sum" : segments.rule(),
+                       initial.value_or(identity_of(segments.rule())));
+  if (is_mean) result = div(result, clamp_min(segments.lengths(), initial ? 1 : 0));
+  return to(result, data.dtype(), false, true, MemoryFormat::Contiguous);
+}
+
+Tensor segments_gradient(const Tensor& grad, const Tensor& output, const Tensor& data,
+                         std::string_view reduce, const Tensor& lengths, const Tensor& offsets,
+                         int64_t axis, const std::optional<Scalar>& initial) {
+  const Segments segments(data, reduce, lengths, offsets, axis);
+  const Shape sizes = segments.result_sizes();
+  require(grad.sizes() == Ints(sizes) && output.sizes() == Ints(sizes),
+          "grad and output must have the sizes {}, but are {} and {}", sizes, grad, output);
+  const auto count = [&](const Tensor& mask) {
+    return segments.reduced(to(mask, DType::Int64), "sum", 0);
+  };
+  if (segments.rule() == "sum") return segments.spread(grad);
+  if (segments.rule() == "mean")
+    return segments.spread(div(grad, clamp_min(segments.lengths(), 1)));
+  if (segments.is_extreme()) {
+    const Tensor chosen = logical_or(eq(data, segments.spread(output)), isnan(data));
+    return where(chosen, segments.spread(div(grad, clamp_min(count(chosen), 1))), 0);
+  }
+  // The product of the others: that of those which aren't zero, times that of those which are. The
+  // second matters only if it has one factor, and then equals their sum.
+  const Tensor is_zero = eq(data, 0);
+  const Tensor factors = where(is_zero, 1, data);
+  const Tensor zeros = where(is_zero, data, 0);
+  const Tensor other_zeros = sub(segments.spread(count(is_zero)), to(is_zero, DType::Int64));
+  const Tensor lone_zero =
+      mul(sub(segments.spread(segments.reduced(zeros, "sum", 0)), zeros), eq(other_zeros, 1));
+  const Tensor products =
+      segments.spread(mul(grad, segments.reduced(factors, "prod", initial.value_or(1))));
+  return contiguous(mul(div(products, factors), where(eq(other_zeros, 0), 1, lone_zero)));
+}
+
+}  // namespace
+
+void define_segments(Definitions& d) {
+  d.define("segment_reduce", reduce_segments)
+      .derivative("data <- grad, result, data, reduce, lengths, offsets, axis, initial",
+                  segments_gradient)
+      .samples(R"(
+    t[6,2], 'sum', lengths=int64[3]:{2,0,4}
+    float32[5], 'mean', lengths=int32[3]:{2,0,3}
+    float32[2,5], 'max', offsets=int64[2,3]:{0,2,5,1,1,4}, axis=1
+    float64[4], 'min', lengths=int64[2]:{1,3}, initial=0.5
+    float64[5]:{2,0,3,4,5}, 'prod', lengths=int64[2]:{3,2}, initial=2
+    !float32[5], 'sum', lengths=int64[2]:{2,2}
+    !float32[5], 'sum', lengths=int64[2]:{6,-1}
+    !float32[5], 'sum')");
+  d.define("_segment_reduce_backward", segments_gradient).samples(R"(
+    float32[2], float32[2], float32[5], 'mean', lengths=int64[2]:{2,3}
+    float32[2]:0..1, float32[2]:{1,4}, float32[4]:{1,1,4,2}, 'max', offsets=int64[3]:{0,2,4})");
+}
+
+}  // namespace tenon
