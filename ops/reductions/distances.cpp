@@ -58,6 +58,7 @@ Tensor distances_gradient(const Tensor& grad, const Tensor& x1, const Tensor& x2
   require(grad.sizes() == pairs && distances.sizes() == pairs,
           "grad and the distances must have the sizes {}, but are {} and {}", pairs, grad,
           distances);
+  if (grad.numel() == 0) return zeros_like(x1, {}, MemoryFormat::Contiguous);
   if (is_differentiated(grad) || is_differentiated(x1) || is_differentiated(x2) ||
       is_differentiated(distances)) {
     const Tensor x = sub(a, b);

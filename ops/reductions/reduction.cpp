@@ -49,7 +49,7 @@ Tensor Reduction::restored(const Tensor& reduced) const {
 
 Tensor shared_among_equals(const Tensor& grad, const Tensor& self, const Tensor& value) {
   const Tensor chosen = where(isnan(value), isnan(self), eq(self, value));
-  return where(chosen, div(grad, sum(chosen)), 0);
+  return where(chosen, div(grad, clamp_min(sum(chosen), 1)), 0);
 }
 
 }  // namespace tenon

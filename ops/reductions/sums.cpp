@@ -55,7 +55,7 @@ Tensor sum_gradient(const Tensor& grad, const Tensor& self, OptionalInts dims) {
 }
 
 Tensor mean_gradient(const Tensor& grad, const Tensor& self, OptionalInts dims) {
-  return sum_gradient(div(grad, Reduction(self, dims, true).count()), self, dims);
+  return sum_gradient(div(grad, std::max<int64_t>(Reduction(self, dims, true).count(), 1)), self, dims);
 }
 
 // For each element, the product of the rest of its row. Dividing would fail at zeros.
@@ -79,6 +79,7 @@ Tensor mean_without_nan(const Tensor& self, OptionalInts dims, bool keepdim, Opt
 Tensor summed_to(const Tensor& self, Ints sizes) {
   const int64_t extra = self.dim() - sizes.ssize();
   require(extra >= 0, "{} has fewer axes than {}", self, sizes);
+  if (sizes.empty()) return sum(self);
   Shape dims;
   for (int64_t axis = 0; axis < self.dim(); ++axis) {
     if (axis >= extra && sizes[axis - extra] == self.size(axis)) continue;

@@ -114,7 +114,7 @@ Tensor histogram_of(const Tensor& self, int64_t bins, const Scalar& min, const S
 }  // namespace
 
 void define_searching(Definitions& d) {
-  d.define("searchsorted.Tensor", search).samples(R"(
+  d.define("searchsorted.Tensor", search).no_derivative().samples(R"(
     t[19]:sorted, t[3,37]
     t[4]:{0,1,1,3}, t[2,4]:0..4, right=True, out_int32=True
     t[2,3]:{0,1,2,1,3,3}, t[2,9]:0..4, side='right'

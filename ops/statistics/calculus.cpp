@@ -56,7 +56,7 @@ Tensor slopes_along(const Tensor& y, int64_t axis, const Tensor& steps, int64_t 
   const Tensor earlier = part(chords, 0, n - 2);
   const Tensor later = part(chords, 1, n - 2);
   const Tensor inner = steps.dim() == 0
-                           ? div(sub(part(y, 2, n - 2), part(y, 0, n - 2)), mul(steps, 2))
+                           ? div(div(sub(part(y, 2, n - 2), part(y, 0, n - 2)), steps), 2)
                            : div(add(mul(earlier, after), mul(later, before)), add(before, after));
   Tensor first = part(chords, 0, 1);
   Tensor last = part(chords, n - 2, 1);

@@ -105,7 +105,8 @@ void define_unique(Definitions& d) {
     float32[0,3], True, True, True)");
   d.define("unique_consecutive",
            [](const Tensor& self, bool with_inverse, bool with_counts, std::optional<int64_t> dim) {
-             return dim ? group_slices(self, *dim, false)
+             const bool by_slices = dim && (*dim != 0 || self.dim() != 1);
+ return by_slices ? group_slices(self, *dim, false)
                         : group_elements(self, false, with_inverse, with_counts);
            })
       .data_dependent()
