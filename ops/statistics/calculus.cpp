@@ -37,6 +37,10 @@ Tensor integral(const Tensor& y, const Spacing& spacing, int64_t dim) {
   const int64_t axis = axis_of(y, dim);
   if (!Running && y.size(axis) == 0) return sum(y, axis, false, y.dtype());
   const Tensor steps = steps_between(spacing, y, axis);
+  if (!Running && steps.dim() == 0 && y.size(axis) > 1) {
+    const Tensor ends = add(mul(select(y, axis, 0), 0.5), select(y, axis, -1), 0.5);
+    return mul(add(sum(slice(y, axis, 1, -1), axis), ends), steps);
+  }
   const auto [right, left] = neighbours(y, axis);
   const Tensor doubled = mul(add(left, right), steps);
   return div(Running ? cumsum(doubled, axis) : sum(doubled, axis), 2);

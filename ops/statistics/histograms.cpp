@@ -70,8 +70,8 @@ void bin_formula(Trace& t) {
   const Expr x = t.input(1);
   const Expr bins = t.input_size(0, 0) - 1;
   const Expr bin = minimum(count_at_most(t, 0, x), bins) - 1;
-  const Expr is_inside =
-      bin >= 0 && x >= t.input_at(0, {0}, true) && x <= t.input_at(0, {bins}, true) && t.input(2) < t.parameter(0);
+  const Expr is_inside = bin >= 0 && x >= t.input_at(0, {0}, true) &&
+                         x <= t.input_at(0, {bins}, true) && t.input(2) < t.parameter(0);
   t.output(0, where(is_inside, t.input(2) * bins + bin, t.parameter(0) * bins));
 }
 

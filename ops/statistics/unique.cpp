@@ -64,6 +64,19 @@ Tensor column_keys(Tensor keys) {
   return squeeze(keys, 0);
 }
 
+// Where runs of equal columns start once they are sorted, and their order. The first few rows
+// usually settle it.
+std::tuple<Tensor, Tensor> sort_columns(const Tensor& columns) {
+  for (int64_t depth = 8;; depth *= 16) {
+    const auto [keys, order] = sort(column_keys(slice(columns, 0, 0, depth)));
+    const Tensor starts = run_starts(keys);
+    if (depth >= columns.size(0) || all(starts).item<bool>() ||
+        equal(starts, any(run_starts(index_select(columns, 1, order)), 0))) {
+      return {starts, order};
+    }
+  }
+}
+
 // As in PyTorch on `cpu`, the inverse and the counts come whether or not they are asked for.
 Groups group_slices(const Tensor& self, int64_t dim, bool sorts) {
   require_dtype(self.dtype(), kOrdered);
@@ -75,8 +88,7 @@ Groups group_slices(const Tensor& self, int64_t dim, bool sorts) {
   if (self.numel() == 0) return {clone(self), no_places(self), no_places(self)};
   const Tensor slices = movedim(self, axis, 0);
   const Tensor columns = t(reshape(slices, {self.size(axis), -1}));
-  const auto [sorted, order] = sorts ? sort(column_keys(columns)) : std::tuple(Tensor(), Tensor());
-  const Tensor starts = sorts ? run_starts(sorted) : any(run_starts(columns), 0);
+  const auto [starts, order] = sorts ? sort_columns(columns) : std::tuple(any(run_starts(columns), 0), Tensor());
   auto [values, inverse, counts] = groups_of(slices, starts, order, true, true);
   return {movedim(contiguous(values), 0, axis), inverse, counts};
 }
@@ -106,8 +118,8 @@ void define_unique(Definitions& d) {
   d.define("unique_consecutive",
            [](const Tensor& self, bool with_inverse, bool with_counts, std::optional<int64_t> dim) {
              const bool by_slices = dim && (*dim != 0 || self.dim() != 1);
- return by_slices ? group_slices(self, *dim, false)
-                        : group_elements(self, false, with_inverse, with_counts);
+             return by_slices ? group_slices(self, *dim, false)
+                              : group_elements(self, false, with_inverse, with_counts);
            })
       .data_dependent()
       .samples(R"(
@@ -121,6 +133,7 @@ void define_unique(Definitions& d) {
     t[3,2]:{1,0,0,1,1,0}, 0, True, True, True
     int64[3,19,1]:0..2, -2
     int8[2,5,3]:-1..1, 1
+    int64[60,10]:0..2, 0
     float32[0,3], 0
     !float32[0,3], 1)");
   d.define("unique_dim_consecutive",
