@@ -55,7 +55,8 @@ Tensor sum_gradient(const Tensor& grad, const Tensor& self, OptionalInts dims) {
 }
 
 Tensor mean_gradient(const Tensor& grad, const Tensor& self, OptionalInts dims) {
-  return sum_gradient(div(grad, std::max<int64_t>(Reduction(self, dims, true).count(), 1)), self, dims);
+  return sum_gradient(div(grad, std::max<int64_t>(Reduction(self, dims, true).count(), 1)), self,
+                      dims);
 }
 
 // For each element, the product of the rest of its row. Dividing would fail at zeros.

@@ -50,9 +50,12 @@ Tensor laid_out(const Tensor& x, Ints order) {
     return x.view_with(x.sizes(), strides, x.storage_offset());
   }
   Tensor copy = Tensor::allocate(x.sizes(), strides, x.dtype(), x.device());
-  if (x.dtype() == DType::Complex64 && x.device().is_cpu() && !x.has_key(DispatchKey::Conjugate) && !x.has_key(DispatchKey::Negative)) {
+  if (x.dtype() == DType::Complex64 && x.device().is_cpu() && !x.has_key(DispatchKey::Conjugate) &&
+      !x.has_key(DispatchKey::Negative)) {
     // As whole words, rather than two parts each, the elements are transposed in vectors.
-    const auto words = [](const Tensor& z) { return z.view_with(z.sizes(), z.strides(), z.storage_offset(), DType::Int64); };
+    const auto words = [](const Tensor& z) {
+      return z.view_with(z.sizes(), z.strides(), z.storage_offset(), DType::Int64);
+    };
     launch_copy(words(copy), words(x));
   } else {
     launch_copy(copy, x);

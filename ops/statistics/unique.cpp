@@ -88,7 +88,8 @@ Groups group_slices(const Tensor& self, int64_t dim, bool sorts) {
   if (self.numel() == 0) return {clone(self), no_places(self), no_places(self)};
   const Tensor slices = movedim(self, axis, 0);
   const Tensor columns = t(reshape(slices, {self.size(axis), -1}));
-  const auto [starts, order] = sorts ? sort_columns(columns) : std::tuple(any(run_starts(columns), 0), Tensor());
+  const auto [starts, order] =
+      sorts ? sort_columns(columns) : std::tuple(any(run_starts(columns), 0), Tensor());
   auto [values, inverse, counts] = groups_of(slices, starts, order, true, true);
   return {movedim(contiguous(values), 0, axis), inverse, counts};
 }

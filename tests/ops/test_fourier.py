@@ -50,3 +50,17 @@ def test_rows_do_not_affect_each_other(device):
     clean = transform("rfft", x, device)
     x[1, 5] = torch.nan
     assert torch.equal(transform("rfft", x, device)[::2], clean[::2])
+
+
+@pytest.mark.parametrize("on_mock", [False, True])
+def test_a_recording_transforms_new_values(on_mock, device, mock_device):
+    def round_trip(x):
+        return [tenon.call("aten::fft_irfft", tenon.call("aten::fft_rfft", x), x.shape[-1])]
+
+    compiled = tenon.compile(round_trip)
+    for x in torch.randn(3, 2, 34):
+        placed = tenon.call(
+            "aten::_to_copy", tenon.from_dlpack(x), device="mock" if on_mock else device
+        )
+        result = tenon.call("aten::_to_copy", compiled(placed)[0], device="cpu")
+        torch.testing.assert_close(torch.from_dlpack(result), x)

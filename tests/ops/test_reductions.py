@@ -53,3 +53,13 @@ def test_totals_are_computed_in_the_dtype_of_out(twin):
         torch.sum(x, 1, out=torch.empty(1, dtype=torch.int32))
         torch.cumsum(x, 1, out=torch.empty(1, 3, dtype=torch.int32))
         x.int().cumsum_(1)
+
+
+def test_slices_that_differ_only_late_are_told_apart(twin):
+    x = torch.zeros(12, 300, dtype=torch.int8)
+    x[:, [20, 290]] = torch.randint(-1, 2, (12, 2), dtype=torch.int8)
+    twin.check(aten.unique_dim.default, x, 0)
+
+
+def test_quantiles_of_a_long_row(twin):
+    twin.check(aten.quantile.default, torch.randn(100_001), torch.rand(20))
