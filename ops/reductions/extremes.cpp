@@ -63,6 +63,11 @@ std::tuple<Tensor, Tensor> both_extremes(Results& results, const Tensor& self,
                                          std::optional<int64_t> dim, bool keepdim) {
   const Reduction reduction(self, dim, keepdim);
   require_comparable(reduction);
+  if (const Results::Destinations* outs = results.destinations()) {
+    for (const Value& out : Span<Value>(outs->tensors, 2)) {
+      require<TypeError>(out.tensor().dtype() == self.dtype(), "the results are {}, but one goes to {}", self.dtype(), out.tensor());
+    }
+  }
   Tensor smallest = reduction.make_result(results, self.dtype(), 0);
   Tensor largest = reduction.make_result(results, self.dtype(), 1);
   Launch(self.sizes(), reduction.axes())

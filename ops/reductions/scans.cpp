@@ -227,8 +227,8 @@ void define_scans(Definitions& d) {
       .derivative("self <- grad, self.sizes, result1, dim", running_extreme_gradient)
       .samples(kExtremeSamples);
   constexpr const char* kHelperSamples = "t[3,7]:0..3, t[3,7], int64[3,7], 1";
-  d.define("_cummax_helper", write_running_extreme<true>).no_derivative().samples(kHelperSamples);
-  d.define("_cummin_helper", write_running_extreme<false>).no_derivative().samples(kHelperSamples);
+  d.define("_cummax_helper", write_running_extreme<true>).samples(kHelperSamples);
+  d.define("_cummin_helper", write_running_extreme<false>).samples(kHelperSamples);
   d.define("cummaxmin_backward", [](const Tensor& grad, const Tensor& input, const Tensor& places,
                                     int64_t dim) {
      return running_extreme_gradient(grad, input.sizes(), places, dim);

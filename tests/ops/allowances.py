@@ -293,6 +293,25 @@ ALLOWANCES = {
         dtypes=("complex128",),
         unchecked=("PyTorch's gradients",),
     ),
+    **dict.fromkeys(
+        ("_cummax_helper", "_cummin_helper"),
+        Allowance(
+            "PyTorch's autograd doesn't see that `values` is written.",
+            unchecked=("PyTorch's gradients",),
+        ),
+    ),
+    "cumprod_backward": Allowance(
+        "When it is differentiated, PyTorch ignores `output` and computes it again from `input`.",
+        unchecked=("PyTorch's gradients",),
+    ),
+    "cov": Allowance(
+        "OpInfo gives it float32 weights, whose sum depends on the order at float32's precision.",
+        dtypes=("complex128",),
+        unchecked=("PyTorch's gradients",),
+    ),
+    "kthvalue.values": Allowance(
+        "PyTorch refuses to write the values over the input.", unchecked=("refusal",)
+    ),
     "as_strided_scatter": Allowance(
         "PyTorch gives a gradient to the elements of self that are replaced.",
         unchecked=("PyTorch's gradients",),
