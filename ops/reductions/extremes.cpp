@@ -65,7 +65,8 @@ std::tuple<Tensor, Tensor> both_extremes(Results& results, const Tensor& self,
   require_comparable(reduction);
   if (const Results::Destinations* outs = results.destinations()) {
     for (const Value& out : Span<Value>(outs->tensors, 2)) {
-      require<TypeError>(out.tensor().dtype() == self.dtype(), "the results are {}, but one goes to {}", self.dtype(), out.tensor());
+      require<TypeError>(out.tensor().dtype() == self.dtype(),
+                         "the results are {}, but one goes to {}", self.dtype(), out.tensor());
     }
   }
   Tensor smallest = reduction.make_result(results, self.dtype(), 0);

@@ -13,7 +13,7 @@ from stand_ins import STAND_INS
 from tenon._native import testing
 
 ENUMS = (torch.dtype, torch.layout, torch.memory_format, torch.device)
-TENON_ERRORS = (ValueError, TypeError, IndexError, RuntimeError, OSError)
+TENON_ERRORS = (MemoryError, ValueError, TypeError, IndexError, RuntimeError, OSError)
 
 
 @dataclass

@@ -27,14 +27,18 @@ QUIRKS = {
     variations.empty_batch: WHEN_EMPTY,
     variations.empty_inner_axis: WHEN_EMPTY,
     variations.long_axis: {"_fused_rms_norm": "It doesn't check `normalized_shape`."},
+    variations.wide_integers: {"fft_": "As floats they cancel, and leave only rounding errors."},
     variations.one_nan: {
         "::_ctc_loss": UNREACHABLE,
+        "cdist|pdist": "With an infinite p it skips a NaN difference.",
+        "::mode": "Its sort has no place for NaN, so the answer depends on where one is.",
         "conv": "Whether a NaN weight meets the padding's zeros depends on the algorithm.",
         "flash_attention_for_cpu": "It takes a row of NaN scores for a masked one.",
     },
     variations.one_infinity: {
         "::_ctc_loss": UNREACHABLE,
         "_fused_adam|multi_margin_loss": "Where inf - inf or 0 * inf arises depends on the algebra.",
+        "fft_.*fft|_fft_|stft": "Which terms are infinite and which NaN depends on the factoring.",
         "binary_cross_entropy": "An infinite target is no probability.",
     },
 }
