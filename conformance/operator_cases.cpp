@@ -14,9 +14,16 @@ constexpr std::array kAllDTypes{DType::Bool,    DType::UInt8,     DType::Int8,
                                 DType::Float16, DType::BFloat16,  DType::Float32,
                                 DType::Float64, DType::Complex64, DType::Complex128};
 
+// They give a backend no work, and their outcome names the device or goes to the terminal.
+bool is_left_out(const Operator& op) {
+  const std::string_view function = op.schema->function();
+  return function == "get_device" || function == "from_file" || function == "_print";
+}
+
 // Such a call can't have the same outcome on two devices.
 bool asserts_a_device(const Operator& op, const std::vector<Boxed>& arguments) {
-  return op.schema->function() == "_assert_tensor_metadata" &&
+  const std::string_view function = op.schema->function();
+  return (function == "_assert_tensor_metadata" || function.starts_with("_resize_output")) &&
          std::ranges::count(arguments, TENON_VALUE_DEVICE, &Boxed::kind) != 0;
 }
 
@@ -88,7 +95,7 @@ class OperatorCheck {
 void add_operator_cases(Suite& suite) {
   for (const Operator* op : all_operators()) {
     const bool has_kernel = suite.subject().has_kernel(*op);
-    if (!has_kernel && !is_available(*op, Device::cpu())) continue;
+    if (!has_kernel && (!is_available(*op, Device::cpu()) || is_left_out(*op))) continue;
     // A derived form does its work through its base.
     if (!has_kernel && op->form != Form::Own && !suite.is_wide()) continue;
     std::string_view name = op->name();

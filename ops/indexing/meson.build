@@ -7,4 +7,5 @@ operator_files += files(
   'gathering.cpp',
   'masking.cpp',
   'scattering.cpp',
+  'slice_writing.cpp',
 )

@@ -41,7 +41,7 @@ Pair other_factors(const Groups& groups, const Tensor& own, const Tensor& sent,
   const Tensor rest = scatter_reduce(own_safe, groups.dim, groups.index, sent_safe, "prod");
   const Tensor all_zeros = groups.sums(where(own_is_zero, own, 0), where(sent_is_zero, sent, 0));
   const auto others = [&](const Tensor& x, const Tensor& is_zero, const Tensor& safe, auto at) {
-    const Tensor count = at(zeros);
+    const Tensor& count = at(zeros);
     const Tensor other_zero =
         where(eq(count, 2), sub(at(all_zeros), x), to(eq(count, 1), x.dtype()));
     return conj(where(is_zero, mul(at(rest), other_zero), div(at(result), safe)));

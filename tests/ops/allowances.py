@@ -274,7 +274,13 @@ ALLOWANCES = {
             unchecked=("refusal",),
         ),
     ),
-    "_to_cpu": Allowance("A tensor on meta has no values to bring.", unchecked=("meta",)),
+    **dict.fromkeys(
+        ("_to_cpu", "get_device"),
+        Allowance(
+            "The outcome depends on the device under test; test_views.py has each.",
+            unchecked=("meta", "aliasing", "values", "layouts"),
+        ),
+    ),
     "block_diag.out": Allowance("With no tensors, the result is on cpu.", unchecked=("meta",)),
     "fill_diagonal_": Allowance(
         "PyTorch wraps rightly only in a contiguous matrix; test_views.py has another layout.",

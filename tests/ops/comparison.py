@@ -153,6 +153,8 @@ class Comparison:
                 torch.tensor(actual, dtype=dtype),
                 torch.tensor(expected, dtype=dtype),
             )
+        if type(actual) is type(expected) is int and "values" in self.unchecked:
+            return None
         if describe(actual) != describe(expected):
             return f"Tenon gives {describe(actual)}, PyTorch {describe(expected)}"
         if not isinstance(expected, torch.Tensor):

@@ -61,6 +61,14 @@ def test_an_excluded_element_shares_no_gradient(device):
     assert download(tenon.grad([call("sum", result)], [source])[0]).tolist() == [0.5, 0.5]
 
 
+def test_questions_about_the_device(mock_device):
+    [here], [there] = (uploaded([torch.arange(3)], device) for device in ("cpu", mock_device))
+    assert (call("get_device", here), call("get_device", there)) == (-1, 0)
+    same, brought = call("_to_cpu", [here, there])
+    assert call("is_set_to", same, here)
+    assert torch.from_dlpack(brought).tolist() == [0, 1, 2]
+
+
 def test_print(capfd):
     call("_print", "a line")
     assert capfd.readouterr().out == "a line\n"
