@@ -1,4 +1,6 @@
 // Distances between vectors.
+#include <tenon/wants_gradient.h>
+
 #include "norms.h"
 
 namespace tenon {
@@ -59,8 +61,7 @@ Tensor distances_gradient(const Tensor& grad, const Tensor& x1, const Tensor& x2
           "grad and the distances must have the sizes {}, but are {} and {}", pairs, grad,
           distances);
   if (grad.numel() == 0) return zeros_like(x1, {}, MemoryFormat::Contiguous);
-  if (is_differentiated(grad) || is_differentiated(x1) || is_differentiated(x2) ||
-      is_differentiated(distances)) {
+  if (wants_gradient({grad, x1, x2, distances})) {
     const Tensor x = sub(a, b);
     // Unlike a norm's, this gradient isn't shared among equal extremes.
     return sum(std::isinf(p)

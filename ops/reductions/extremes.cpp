@@ -107,7 +107,7 @@ Tensor spread_to_places(const Tensor& grad, int64_t dim, const Tensor& places, I
   const auto along = [&](const Tensor& x) {
     return keepdim || sizes.empty() ? x : unsqueeze(x, dim);
   };
-  return scatter(zeros(sizes, grad.options()), dim, along(places), along(grad));
+  return zeros(sizes, grad.options()).scatter_(dim, along(places), along(grad));
 }
 
 template <Extreme Which>

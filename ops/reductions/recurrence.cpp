@@ -1,6 +1,6 @@
 #include "recurrence.h"
 
-#include "reduction.h"
+#include <tenon/wants_gradient.h>
 
 namespace tenon {
 namespace {
@@ -43,7 +43,7 @@ Tensor shifted(const Tensor& x, int64_t dim, int64_t count, const Scalar& fill) 
 }
 
 Tensor backward_recurrence(const Tensor& factors, const Tensor& terms, int64_t dim) {
-  if (!is_differentiated(factors) && !is_differentiated(terms)) {
+  if (!wants_gradient({factors, terms})) {
     return flip(
         forward_recurrence(flip(factors, dim), flip(terms, dim), wrap_dim(dim, terms.dim())), dim);
   }

@@ -3,7 +3,6 @@
 
 #include <tenon/definitions.h>
 #include <tenon/promotion.h>
-#include <tenon/thread_state.h>
 
 namespace tenon {
 
@@ -76,11 +75,6 @@ inline Expr converted_input(Trace& t) {
 
 inline Expr squared_magnitude(const Expr& x) {
   return is_complex(x.type()) ? real(x) * real(x) + imag(x) * imag(x) : x * x;
-}
-
-// Whether a call on it records history, so that a fused launch must give way to operators.
-inline bool is_differentiated(const Tensor& x) {
-  return (x.keys() & ~this_thread.keys_off & key_bit(DispatchKey::Autograd)) != 0;
 }
 
 // 0 where the divisor is, as are its derivatives.

@@ -158,7 +158,7 @@ Tensor running_log_sum_gradient(const Tensor& grad, const Tensor& self, const Te
 }
 
 Tensor running_extreme_gradient(const Tensor& grad, Ints sizes, const Tensor& places, int64_t dim) {
-  return scatter_add(zeros(sizes, grad.options()), dim, places, grad);
+  return zeros(sizes, grad.options()).scatter_add_(dim, places, grad);
 }
 
 Tensor differences(const Tensor& self, int64_t n, int64_t dim, const Tensor& prepend,

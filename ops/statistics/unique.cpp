@@ -15,15 +15,16 @@ Tensor no_places(const Tensor& like) { return new_empty(like, {0}, {.dtype = DTy
 // Along the last axis: whether each element begins a run of equal ones.
 Tensor run_starts(const Tensor& x) {
   Tensor starts = Tensor::allocate(x.sizes(), DType::Bool, x.device());
-  Launch(x.sizes())
-      .indexed_input(x, axis_bit(x.dim() - 1))
-      .input(x)
-      .coordinate(x.dim() - 1)
-      .output(starts)
-      .map("unique", [](Trace& t) {
-        const Expr place = t.position(0);
-        t.output(0, place == 0 || t.input_at(0, {place - 1}, place > 0) != t.input(1));
-      });
+  if (x.numel() == 0) return starts;
+  const int64_t axis = x.dim() - 1;
+  const int64_t rest = x.size(axis) - 1;
+  narrowed(starts, axis, 0, 1).fill_(true);
+  const Tensor later = narrowed(starts, axis, 1, rest);
+  Launch(later.sizes())
+      .input(narrowed(x, axis, 0, rest))
+      .input(narrowed(x, axis, 1, rest))
+      .output(later)
+      .map("ne", [](Trace& t) { t.output(0, t.input(0) != t.input(1)); });
   return starts;
 }
 
@@ -41,10 +42,18 @@ Groups groups_of(const Tensor& slices, const Tensor& starts, const Tensor& order
           with_counts ? sub(shifted(firsts, 0, -1, starts.numel()), firsts) : no_places(slices)};
 }
 
+// Keys of 32 bits sort twice as fast, and most int64 values fit.
+Tensor narrowest_keys(const Tensor& x) {
+  constexpr int64_t kWorthReading = 4096;
+  if (x.dtype() != DType::Int64 || x.numel() < kWorthReading) return x;
+  const Tensor keys = to(x, DType::Int32);
+  return equal(keys, x) ? keys : x;
+}
+
 Groups group_elements(const Tensor& self, bool sorts, bool with_inverse, bool with_counts) {
   require_dtype(self.dtype(), kOrdered);
   const Tensor flat = flatten(self);
-  const auto [sorted, order] = sorts ? sort(flat) : std::tuple(flat, Tensor());
+  const auto [sorted, order] = sorts ? sort(narrowest_keys(flat)) : std::tuple(flat, Tensor());
   auto [values, inverse, counts] =
       groups_of(flat, run_starts(sorted), order, with_inverse, with_counts);
   return {values, with_inverse ? view(inverse, self.sizes()) : inverse, counts};

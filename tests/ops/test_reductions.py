@@ -63,3 +63,8 @@ def test_slices_that_differ_only_late_are_told_apart(twin):
 
 def test_quantiles_of_a_long_row(twin):
     twin.check(aten.quantile.default, torch.randn(100_001), torch.rand(20))
+
+
+@pytest.mark.parametrize("step", [1, 2**32])
+def test_many_integers_keep_their_high_bits_in_unique(twin, step):
+    twin.check(aten._unique2.default, torch.randint(-9, 9, (5000,)) * step, True, True, True)
