@@ -9,9 +9,9 @@ namespace {
 
 Tensor from_parts(Results& results, const Tensor& a, const Tensor& b, const char* tag,
                   Formula formula) {
-  require<TypeError>(
-      a.dtype() == b.dtype() && (a.dtype() == DType::Float32 || a.dtype() == DType::Float64),
-      "both parts must be float32, or both float64, but they are {} and {}", a, b);
+  require<TypeError>(a.dtype() == b.dtype() && real_dtype(complex_dtype(a.dtype())) == a.dtype(),
+                     "the parts must be both float16, float32 or float64, but they are {} and {}",
+                     a, b);
   const Shape sizes = broadcast_sizes(a.sizes(), b.sizes());
   Tensor result =
       results.make(0, sizes, strides_like(sizes, {a, b}), complex_dtype(a.dtype()),
@@ -43,6 +43,7 @@ constexpr const char* kPartSamples = R"(
   float32[3,37], float32[3,37]
   float64[2,1,5], float64[4,1]
   float32[], float32[3]
+  float16[5], float16[5]
   !float32[3], float64[3]
   !int64[3], int64[3])";
 
