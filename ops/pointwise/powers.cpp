@@ -1,5 +1,6 @@
 // Powers, roots, exponentials and logarithms.
 
+#include <cmath>
 #include <limits>
 #include <numbers>
 
@@ -60,11 +61,18 @@ Expr times_logarithm(const Expr& x, const Expr& y, const Expr& logarithm) {
   return where(x == 0 && !isnan(y), 0, x * logarithm);
 }
 
-// Exact for whole numbers, whose fraction is 0.
+// Taylor's series gives the fraction's power, so whole numbers are exact. Two factors give the
+// rest.
 Expr binary_exponential(const Expr& x) {
-  const Expr bounded = minimum(maximum(x, -4096), 4096);
+  const int limit = 2 * exponent_offset(x) - 4;
+  const Expr bounded = minimum(maximum(x, -limit), limit);
   const Expr whole = round(bounded);
-  return times_power_of_two(exp((bounded - whole) * ln2), whole);
+  const Expr half = round(bounded * 0.5);
+  Expr series = constant(0, x.type());
+  for (int n = x.type() == DType::Float32 ? 7 : 13; n >= 0; --n) {
+    series = fma(series, bounded - whole, std::pow(ln2, n) / std::tgamma(n + 1));
+  }
+  return series * power_of_two(half) * power_of_two(whole - half);
 }
 
 // Exact for powers of two, since callers round it up or down.

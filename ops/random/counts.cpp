@@ -85,7 +85,7 @@ void binomial_values(Trace& t) {
   const Expr flips = t.input(1) > 0.5;
   const Expr p = maximum(where(flips, 1 - t.input(1), t.input(1)), 0);
   const ElementDraws draws(t, n.type());
-  const Expr mean = n * p;
+  const Expr mean = where(p == 0, 0, n * p);
   const Expr small = mean < kLargeMean;
   const Expr searched = search(small, draws.fraction(0), exp(n * log1p(-p)),
                                [&](auto k) { return (n - k) * p / ((k + 1) * (1 - p)); });

@@ -20,8 +20,10 @@ Expr integrate_tail(const Expr& width, const Function& function) {
             {constant(0, width.type()), constant(std::exp(first), width.type()),
              constant(std::exp(-first), width.type())});
   const Expr u = width * loop[1] * exp(loop[1] * 0.0625 - loop[2]);
-  loop.end({fma(function(u), u * fma(loop[1], 0.0625, 1 + loop[2]), loop[0]),
-            loop[1] * std::exp(step), loop[2] * std::exp(-step)});
+  const Expr term = function(u) * u * fma(loop[1], 0.0625, 1 + loop[2]);
+  // Far out, a negligible term is in the decay, rather than where the function changes sign.
+  loop.end({loop[0] + term, loop[1] * std::exp(step), loop[2] * std::exp(-step)},
+           loop[1] < 4 || abs(term) > abs(loop[0]) * (single ? 1e-7 : 1e-16));
   return loop[0] * step;
 }
 

@@ -67,50 +67,69 @@ Tensor scramble(const Tensor& self, const Tensor& matrices, int64_t dimension) {
   return copy_(self, sum((sums.to(DType::Int64) & 1) << places, Ints{-1}));
 }
 
+// Input 0 is the point whose number is parameter 0.
 void point_values(Trace& t) {
   const auto gray = [](const Expr& n) { return n ^ (n >> 1); };
-  const Expr start = t.parameter(0);
-  const Expr changed = gray(start) ^ gray(start + t.parameter(1) + t.position(0));
-  Loop loop(kBits, {t.input(0), changed});
-  loop.end({loop[0] ^ t.input_at(1, {cast(loop.index(), DType::Int64)}, (loop[1] & 1) != 0),
-            loop[1] >> 1},
-           loop[1] > 1);
-  const DType dtype = t.output_dtype(0);
-  t.output(0, is_integral(dtype) ? loop[0] : cast(loop[0], dtype) * (1.0 / (1 << kBits)));
+  const Expr number = t.parameter(1) + t.position(0) * t.parameter(2);
+  Loop loop(kBits, {t.input(0, DType::Int64), gray(t.parameter(0) ^ number)});
+  const Expr direction = t.input_at(1, {cast(loop.index(), DType::Int64)}, (loop[1] & 1) != 0);
+  loop.end({loop[0] ^ direction, loop[1] >> 1}, loop[1] > 1);
+  t.output(0, loop[0]);
 }
 
-// `points` is [count, dimension]. Its first is `skip` after `quasi`, which is point `start`.
-void write_points(const Tensor& points, const Tensor& quasi, const Tensor& state, int64_t start,
-                  int64_t skip) {
-  Launch({points.size(0), points.size(1), 1})
-      .input(unsqueeze(quasi, -1))
+// The points first, first + step, ..., as [count, dimension, 1], given any one point.
+Tensor points_from(const Value& known, int64_t known_number, const Tensor& state, int64_t first,
+                   int64_t step, int64_t count) {
+  Tensor points = Tensor::allocate({count, state.size(0), 1}, DType::Int64, state.device());
+  Launch(points.sizes())
+      .input(known)
       .indexed_input(state, axis_bit(1))
       .coordinate(0)
-      .parameter(start)
-      .parameter(skip)
-      .output(unsqueeze(points, -1))
+      .parameter(known_number)
+      .parameter(first)
+      .parameter(step)
+      .output(points)
       .map("sobol", point_values);
+  return points;
 }
 
-Tensor skip_points(const Tensor& quasi, int64_t n, const Tensor& state, int64_t dimension,
+Tensor point_after(const Tensor& quasi, int64_t n, const Tensor& state, int64_t dimension,
                    int64_t start) {
   require_state(state, dimension);
   require(quasi.dtype() == DType::Int64 && quasi.sizes() == Ints{dimension},
           "the point must be int64[{}], but is {}", dimension, quasi);
   require(n >= 0 && start >= 0 && n < (1 << kBits) - start,
           "the sequence has 2^{} points, so {} can't follow the first {}", kBits, n, start);
-  write_points(unsqueeze(quasi, 0), quasi, state, start, n);
-  return quasi;
+  return view(points_from(unsqueeze(quasi, -1), start, state, start + n, 1, 1), {dimension});
+}
+
+Tensor skip_points(const Tensor& quasi, int64_t n, const Tensor& state, int64_t dimension,
+                   int64_t start) {
+  return copy_(quasi, point_after(quasi, n, state, dimension, start));
 }
 
 std::tuple<Tensor, Tensor> draw_points(const Tensor& quasi, int64_t n, const Tensor& state,
                                        int64_t dimension, int64_t start,
                                        std::optional<DType> dtype) {
   require_dtype(dtype.value_or(DType::Float32), kFloats);
-  Tensor last = skip_points(clone(quasi, MemoryFormat::Contiguous), n, state, dimension, start);
-  Tensor points = Tensor::allocate({n, dimension}, dtype.value_or(DType::Float32), state.device());
-  write_points(points, quasi, state, start, 1);
-  return {points, last};
+  Tensor last = point_after(quasi, n, state, dimension, start);
+  // A point is linear in its number's bits, so it combines one from each of two short tables.
+  const int64_t block = int64_t{1} << std::bit_width(static_cast<uint64_t>(n)) / 2;
+  const int64_t skipped = (start + 1) % block;
+  const int64_t blocks = (skipped + n + block - 1) / block;
+  const Tensor coarse =
+      points_from(unsqueeze(quasi, -1), start, state, start + 1 - skipped, block, blocks);
+  const Tensor fine = points_from(0, 0, state, 0, 1, block);
+  const Tensor points =
+      Tensor::allocate({blocks, block, dimension}, dtype.value_or(DType::Float32), state.device());
+  Launch(points.sizes())
+      .input(transpose(coarse, 1, 2))
+      .input(squeeze(fine, 2))
+      .output(points)
+      .map("sobol", [](Trace& t) {
+        t.output(0, cast(t.input(0) ^ t.input(1), t.output_dtype(0)) * (1.0 / (1 << kBits)));
+      });
+  return {clone(narrow(flatten(points, 0, 1), 0, skipped, n)), last};
 }
 
 }  // namespace

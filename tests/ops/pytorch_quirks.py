@@ -6,6 +6,7 @@ Each key is a pattern for operators' names. Tenon still makes these calls, and m
 import variations
 
 WHEN_EMPTY = {
+    "learnable.*backward": "It returns the scale itself as the scale's gradient.",
     "_grouped_mm": "With no groups, its result is uninitialised.",
     "margin_loss|::set_": "Its result is uninitialised.",
     "pad1d_backward|_batch_norm_impl_index": "It takes empty operands that its public form doesn't.",
@@ -28,7 +29,11 @@ QUIRKS = {
     variations.empty_inner_axis: WHEN_EMPTY,
     variations.long_axis: {"_fused_rms_norm": "It doesn't check `normalized_shape`."},
     variations.wide_integers: {"fft_": "As floats they cancel, and leave only rounding errors."},
+    variations.wide_integers: {
+        "polygamma|airy|zeta": "At such sizes it misses poles, loses the phase, or gives NaN.",
+    },
     variations.one_nan: {
+        "_dirichlet_grad|_gamma_grad": "It gives 0 for some arguments that aren't finite.",
         "::_ctc_loss": UNREACHABLE,
         "cdist|pdist": "With an infinite p it skips a NaN difference.",
         "::mode": "Its sort has no place for NaN, so the answer depends on where one is.",
@@ -36,6 +41,8 @@ QUIRKS = {
         "flash_attention_for_cpu": "It takes a row of NaN scores for a masked one.",
     },
     variations.one_infinity: {
+        "_dirichlet_grad|_gamma_grad": "It gives 0 for some arguments that aren't finite.",
+        "quantize.*per_channel": "It converts the infinity to an integer before it clamps.",
         "::_ctc_loss": UNREACHABLE,
         "_fused_adam|multi_margin_loss": "Where inf - inf or 0 * inf arises depends on the algebra.",
         "fft_.*fft|_fft_|stft": "Which terms are infinite and which NaN depends on the factoring.",
