@@ -76,21 +76,22 @@ template <class D, class T>
 HWY_INLINE void odd_butterfly(int64_t radix, Planes<const T> roots, Complex<D>* in,
                               Complex<D>* out) {
   const D d;
+  const int64_t half = radix / 2;
   out[0] = in[0];
 #pragma GCC unroll 2
-  for (int64_t j = 1; j <= radix / 2; ++j) {
+  for (int64_t j = 1; j <= half; ++j) {
     const Complex<D> sum = in[j] + in[radix - j];
     in[radix - j] = in[radix - j] - in[j];
     in[j] = sum;
     out[0] = out[0] + sum;
   }
 #pragma GCC unroll 2
-  for (int64_t k = 1; k <= radix / 2; ++k) {
+  for (int64_t k = 1; k <= half; ++k) {
     Complex<D> cosines = in[0];
     Complex<D> sines{hn::Zero(d), hn::Zero(d)};
     int64_t turn = 0;
 #pragma GCC unroll 2
-    for (int64_t j = 1; j <= radix / 2; ++j) {
+    for (int64_t j = 1; j <= half; ++j) {
       turn += turn + k < radix ? k : k - radix;
       const auto re = hn::Set(d, roots.re[turn]);
       const auto im = hn::Set(d, roots.im[turn]);

@@ -100,7 +100,7 @@ struct Loops {
 #pragma GCC unroll 16
       for (int64_t i = 0; i < kLanes; ++i) {
         square[i] =
-            hn::LoadU(d, part_in(in, i) + (i < width ? pair * kLanes : 0)) * hn::Set(d, scale);
+            hn::LoadU(d, i < width ? part_in(in, i) + pair * kLanes : in.re) * hn::Set(d, scale);
       }
       transpose_square(square);
 #pragma GCC unroll 16
