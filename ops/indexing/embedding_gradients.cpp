@@ -1,6 +1,7 @@
 // What training does to an embedding's table: its gradients, and limiting its rows' norms.
 #include <tenon/promotion.h>
 #include <tenon/syntax.h>
+#include <tenon/wants_gradient.h>
 
 #include "embedding_bag.h"
 #include "normalization/widened.h"
@@ -41,6 +42,8 @@ Tensor table_gradient(const Tensor& grad, const Tensor& indices, int64_t count,
 
 Tensor limit_norms(const Tensor& self, const Tensor& indices, double max_norm, double norm_type) {
   constexpr double kMargin = 1e-7;
+  require<NotImplementedError>(!wants_gradient({self}),
+                               "it has no derivative; call it with gradients off");
   require(self.dim() == 2, "self must be a matrix, not {}", self);
   require_index(indices);
   const Tensor flat = reshape(indices, {-1});

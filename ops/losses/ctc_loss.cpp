@@ -157,8 +157,9 @@ class Alignments {
     const Tensor loss = unsqueeze(losses, 1);
     const Tensor through = transpose(forward + backward, 0, 1);
     const Tensor classes = expand(labels_, through.sizes());
-    const Tensor shares =
-        where(through == -kInfinity, 0, exp(through + loss - gather(log_probs, 2, classes)));
+    // PyTorch's forward paths may hold anything where ours back from the end are impossible.
+    const Tensor shares = where(transpose(backward, 0, 1) == -kInfinity, 0,
+                                exp(through + loss - gather(log_probs, 2, classes)));
     Tensor slopes = scatter_add_(exp(log_probs), 2, classes, -shares);
     slopes = where(loss == kInfinity, zero_infinity ? 0 : std::numeric_limits<double>::quiet_NaN(),
                    slopes * unsqueeze(grad, 1));

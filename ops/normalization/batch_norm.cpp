@@ -57,6 +57,7 @@ struct ChannelNorm {
   }
 
   Tensor result_only(Results& results, bool per_instance) const {
+    if (input.numel() == 0 && input.dim() < 2 && !per_instance) return clone(input);
     checked_dtype();
     if (is_tracked()) return tracked_result(results, per_instance);
     Tensor result = make_result(

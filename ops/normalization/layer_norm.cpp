@@ -5,6 +5,7 @@
 
 #include <limits>
 
+#include "interleaved_groups.h"
 #include "moments.h"
 
 namespace tenon {
@@ -117,6 +118,11 @@ std::tuple<Tensor, Tensor, Tensor> normalize_groups(Results& results, const Tens
   };
   Tensor mean = statistic(1);
   Tensor scale = statistic(2);
+  if (const InterleavedGroups interleaved{input, groups, mean, scale, weight};
+      interleaved.is_faster()) {
+    interleaved.normalize(bias, eps, result);
+    return {std::move(result), std::move(mean), std::move(scale)};
+  }
   const int64_t rank = input.dim() + 1;
   const Tensor grouped = grouped_channels(input, 1, groups, rank);
   Launch(grouped.sizes(), axis_range(2, rank))
@@ -213,6 +219,8 @@ void define_layer_norm(Definitions& d) {
    }).samples(R"(
     t[2,6,5], 3, t[6], t[6]
     t[2,6,3,4]:channels_last, 2, t[6]
+    t[2,6,4,5]:channels_last, 2, t[6], t[6]
+    t[1,4,4,4]:channels_last, 4
     t[3,8], 2, eps=0.1
     !t[2,6,5], 4
     !t[2,6,5], 3, t[3])");

@@ -6,3 +6,4 @@ operator_files += files(
   'split_batch_norm.cpp',
   'weight_norm.cpp',
 )
+library_sources += files('interleaved_groups.cpp')

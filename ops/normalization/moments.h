@@ -92,6 +92,7 @@ inline Axes all_but_channels(const Tensor& input) {
 inline void require_groups(const Tensor& input, int64_t groups) {
   require(input.dim() >= 2 && groups > 0 && input.size(1) % groups == 0,
           "the channels of {} can't be split into {} groups", input, groups);
+  require(element_count(input.sizes().from(1)) > 0, "each sample of {} is empty", input);
 }
 
 inline void require_group_sizes(const Tensor& input, int64_t batch, int64_t channels,

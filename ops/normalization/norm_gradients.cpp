@@ -3,6 +3,7 @@
 #include <tenon/syntax.h>
 #include <tenon/wants_gradient.h>
 
+#include "interleaved_groups.h"
 #include "moments.h"
 #include "pooling/window.h"
 #include "views/axes.h"
@@ -188,6 +189,11 @@ Gradients group_gradients(Results& results, const Tensor& grad, const Tensor& in
   };
   const auto with_batch = [](const Tensor& x) { return x.defined() ? unsqueeze(x, 0) : x; };
   const auto& [to_input, to_weight, to_bias] = gradients;
+  const InterleavedGroups interleaved{input, groups, mean, scale, weight};
+  if (interleaved.is_faster() && !wants_gradient({grad, input, mean, scale, weight})) {
+    interleaved.write_gradients(grad, to_input, to_weight, to_bias);
+    return gradients;
+  }
   Normalization{whole(grad),
                 whole(input),
                 statistic(mean, {batch, groups}, rank),
@@ -237,6 +243,7 @@ void define_norm_gradients(Definitions& d) {
     !t[3,8], t[3,8], [3], t[3,1], None, [True,False])");
   d.define("native_group_norm_backward", group_gradients).samples(R"(
     t[2,6,3,4], t[2,6,3,4], t[2,3], t[2,3]:0.2..1, t[6], 2, 6, 12, 3, [True,True,True]
+    t[2,6,4,4]:channels_last, t[2,6,4,4]:channels_last, t[2,3], t[2,3]:0.2..1, t[6], 2, 6, 16, 3, [True,True,True]
     t[2,6], t[2,6], t[2,1], t[2,1]:0.2..1, None, 2, 6, 1, 1, [True,False,False]
     !t[2,6,5], t[2,6,5], t[2,1], t[2,1], None, 2, 6, 6, 1, [True,False,False])");
   d.define("native_batch_norm_backward", batch_gradients).samples(R"(

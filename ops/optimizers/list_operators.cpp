@@ -28,6 +28,7 @@ void with_listed_numbers(const Operator& op, const Value* arguments, Results& re
   const Tensor& numbers = arguments[3].tensor();
   require(numbers.dim() == 1, "scalars must be a vector, but is {}", numbers);
   std::vector<Value> list;
+  list.reserve(numbers.numel());
   for (int64_t i = 0; i < numbers.numel(); ++i) list.emplace_back(numbers[i].item());
   const std::array listed{arguments[0], arguments[1], arguments[2], Value(Span<Value>(list))};
   dispatch(operator_named("aten::" + std::string(op.schema->function()) + ".ScalarList"),

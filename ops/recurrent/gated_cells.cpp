@@ -49,8 +49,8 @@ void compute(const char* tag, const Tensor& state, Span<Parts> inputs, Span<Part
   for (const Tensor& part : from) launch.input(part);
   for (const Tensor& part : to) launch.output(part);
   launch.map(tag, [](Trace& t) {
-    std::vector<Expr> parts;
-    for (int i = 0; i < t.option(0); ++i) parts.push_back(t.input(i));
+    std::vector<Expr> parts(t.option(0));
+    for (int i = 0; i < t.option(0); ++i) parts[i] = t.input(i);
     int output = 0;
     for (const Expr& value : Function()(parts)) t.output(output++, value);
   });

@@ -29,7 +29,7 @@ std::vector<int64_t> transposed_counts(Ints counts) {
   return other;
 }
 
-Tensor vector_of(Ints values, Device device = {}) {
+Tensor vector_of(Ints values, Device device) {
   return Tensor::from_host(values.data(), {values.ssize()}, DType::Int64, device);
 }
 
@@ -52,7 +52,7 @@ std::tuple<Tensor, Tensor> pack(const Tensor& input, const Tensor& lengths, bool
   const std::vector<int64_t> batch_sizes = transposed_counts(counts);
   return {index_select(flatten(padded, 0, 1), 0,
                        places_of(batch_sizes, padded.size(1), input.device())),
-          vector_of(batch_sizes)};
+          vector_of(batch_sizes, lengths.device())};
 }
 
 Tensor padded_to(int64_t steps, int64_t batch, const Tensor& data, Ints batch_sizes,
@@ -72,7 +72,7 @@ std::tuple<Tensor, Tensor> unpack(const Tensor& data, const Tensor& batch_sizes,
   const std::vector<int64_t> counts = read_batch_sizes(batch_sizes, data);
   return {padded_to(total_length > 0 ? total_length : std::ssize(counts), counts[0], data, counts,
                     padding, batch_first),
-          vector_of(transposed_counts(counts))};
+          vector_of(transposed_counts(counts), batch_sizes.device())};
 }
 
 Tensor pack_gradient(const Tensor& grad, Ints sizes, const Tensor& batch_sizes, bool batch_first) {

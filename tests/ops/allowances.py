@@ -170,8 +170,6 @@ ALLOWANCES = {
     ),
     **dict.fromkeys(
         (
-            "embedding_backward",
-            "embedding_dense_backward",
             "mse_loss_backward",
             "smooth_l1_loss_backward",
             "soft_margin_loss",
@@ -230,8 +228,21 @@ ALLOWANCES = {
         Allowance("PyTorch's ignores `total_weight`.", unchecked=("PyTorch's gradients",)),
     ),
     **dict.fromkeys(
+        ("embedding_backward", "embedding_dense_backward"),
+        Allowance(
+            "With `scale_grad_by_freq`, PyTorch takes integers, and its derivative doesn't scale.",
+            unchecked=("acceptance", "PyTorch's gradients"),
+        ),
+    ),
+    **dict.fromkeys(
         ("_ctc_loss", "ctc_loss"),
         Allowance("It has no second derivative, as in PyTorch.", unchecked=("second gradients",)),
+    ),
+    "_scaled_dot_product_flash_attention_for_cpu_backward": Allowance(
+        "OpInfo's scores are near 100, and exp magnifies their rounding: both sides are then "
+        "about 2e-4 from the float64 result.",
+        dtypes=("float32",),
+        tolerance=(1e-5, 1e-4),
     ),
     "binary_cross_entropy_backward.grad_input": Allowance(
         "PyTorch doesn't resize an empty `grad_input`.", unchecked=("layouts",)
