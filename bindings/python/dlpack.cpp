@@ -1,10 +1,11 @@
-// Sharing host memory with other array libraries, by the DLPack protocol.
+// Sharing memory with other array libraries, by the DLPack protocol.
 #include <dlpack/dlpack.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <tenon/lazy_signs.h>
 
 #include "binding.h"
+#include "dlpack_devices.h"
 
 namespace tenon::python {
 namespace {
@@ -19,15 +20,6 @@ template <class Managed>
 constexpr const char* kFresh = kVersioned<Managed> ? "dltensor_versioned" : "dltensor";
 template <class Managed>
 constexpr const char* kUsed = kVersioned<Managed> ? "used_dltensor_versioned" : "used_dltensor";
-
-template <class... Args>
-void require_buffer(bool condition, fmt::format_string<const Args&...> format,
-                    const Args&... args) {
-  if (condition) return;
-  std::string message;
-  fmt::format_to(std::back_inserter(message), format, args...);
-  throw nb::buffer_error(message.c_str());
-}
 
 DLDataTypeCode type_code(DType dtype) {
   switch (dtype) {
@@ -56,14 +48,13 @@ DType dtype_for(DLDataType type) {
                   type.lanes);
 }
 
-Tensor borrow(const DLTensor& array, std::shared_ptr<void> owner) {
-  const DLDeviceType device = array.device.device_type;
-  require_buffer(device == kDLCPU || device == kDLCUDAHost,
-                 "only host memory can be shared, but the array's DLPack device type is {}",
-                 static_cast<int>(device));
+Tensor borrow(const DLTensor& array, Device announced, std::shared_ptr<void> owner) {
+  const Device device = device_for(array.device);
+  require_buffer(device == announced, "the array is on {}, but __dlpack_device__ gave {}", device,
+                 announced);
   const DType dtype = dtype_for(array.dtype);
   const Ints sizes(array.shape, array.ndim);
-  if (element_count(sizes) == 0) return Tensor::allocate(sizes, dtype, Device::cpu());
+  if (element_count(sizes) == 0) return Tensor::allocate(sizes, dtype, device);
 
   Shape strides = contiguous_strides(sizes);
   for (size_t axis = 0; array.strides != nullptr && axis < sizes.size(); ++axis) {
@@ -76,12 +67,13 @@ Tensor borrow(const DLTensor& array, std::shared_ptr<void> owner) {
   require_buffer(reinterpret_cast<uintptr_t>(first) % item_size(real_dtype(dtype)) == 0,
                  "an unaligned {} array can't be shared; pass a copy of it", dtype);
   const int64_t bytes = checked_multiply(extent(sizes, strides), item_size(dtype));
-  return Tensor::on_storage(StorageBody::borrow(first, bytes, Device::cpu(), std::move(owner)),
-                            dtype, sizes, strides, 0);
+  const Storage storage = StorageBody::borrow(first, bytes, device, std::move(owner));
+  storage->use_on_current_stream();
+  return Tensor::on_storage(storage, dtype, sizes, strides, 0);
 }
 
 template <class Managed>
-Tensor take(nb::handle capsule) {
+Tensor take(nb::handle capsule, Device device) {
   auto* managed = static_cast<Managed*>(PyCapsule_GetPointer(capsule.ptr(), kFresh<Managed>));
   if (managed == nullptr) throw nb::python_error();
   PyCapsule_SetName(capsule.ptr(), kUsed<Managed>);
@@ -94,7 +86,7 @@ Tensor take(nb::handle capsule) {
                    "DLPack version {} is not supported", managed->version.major);
     read_only = (managed->flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0;
   }
-  Tensor tensor = borrow(managed->dl_tensor, owner);
+  Tensor tensor = borrow(managed->dl_tensor, device, owner);
   if (read_only) tensor.storage()->make_read_only();
   return tensor;
 }
@@ -102,18 +94,23 @@ Tensor take(nb::handle capsule) {
 template <class Managed>
 struct Loan {
   Managed managed;
-  Tensor view;  // Its own, since the lender's shape can change.
+  Tensor view;                             // Its own, since the lender's shape can change.
+  std::optional<ConsumerStream> consumer;  // Last, so that it ends before the memory is freed.
 };
 
 template <class Managed>
-nb::object lend(const Tensor& tensor, uint64_t flags) {
+nb::object lend(const Tensor& tensor, std::optional<int64_t> stream, uint64_t flags) {
   auto loan = std::make_unique<Loan<Managed>>();
   const Tensor& view = loan->view =
       tensor.view_with(tensor.sizes(), tensor.strides(), tensor.storage_offset());
+  if (!view.device().is_cpu()) loan->consumer.emplace(view, stream);
   Managed& managed = loan->managed;
   managed.dl_tensor = {
-      .data = view.data_ptr(),
-      .device = {kDLCPU, 0},
+      // Not every consumer reads `byte_offset`.
+      .data = view.device().is_cpu() ? view.data_ptr()
+                                     : static_cast<char*>(view.storage()->buffer()) +
+                                           view.storage_offset() * item_size(view.dtype()),
+      .device = dlpack_device(view.device()),
       .ndim = static_cast<int32_t>(view.dim()),
       .dtype = {static_cast<uint8_t>(type_code(view.dtype())),
                 static_cast<uint8_t>(8 * item_size(view.dtype())), 1},
@@ -135,41 +132,51 @@ nb::object lend(const Tensor& tensor, uint64_t flags) {
   return nb::steal(capsule);
 }
 
-nb::object to_dlpack(const Tensor& tensor, nb::handle /*stream*/, std::optional<Pair> max_version,
-                     std::optional<Pair> dl_device, std::optional<bool> copy) {
-  require_buffer(!dl_device || dl_device->first == kDLCPU, "only host memory can be shared");
-  const bool on_host = tensor.device().is_cpu();
-  require_buffer(on_host || (dl_device && copy != false),
+nb::object to_dlpack(const Tensor& tensor, std::optional<int64_t> stream,
+                     std::optional<Pair> max_version, std::optional<Pair> dl_device,
+                     std::optional<bool> copy) {
+  const bool to_host = dl_device && dl_device->first == kDLCPU;
+  const Device device = to_host ? Device::cpu() : tensor.device();
+  const DLDevice place = dlpack_device(device);
+  require_buffer(place.device_type != kDLExtDev && (device == tensor.device() || copy != false),
                  "a tensor on {} can't be shared; copy it to cpu with aten::_to_copy",
                  tensor.device());
-  const bool copied = !on_host || copy == true;
+  require_buffer(!dl_device || to_host || dl_device == Pair(place.device_type, place.device_id),
+                 "a tensor on {} can be shared only there, or as a copy in host memory", device);
+  const bool copied = device != tensor.device() || copy == true;
   const Tensor shared =
-      copied ? call("aten::_to_copy", {tensor}, {{"device", Device::cpu()}})[0].tensor() : tensor;
+      copied ? call("aten::_to_copy", {tensor}, {{"device", device}})[0].tensor() : tensor;
   require_buffer(signs_of(shared) == 0,
                  "a lazy conjugate or negative can't be shared; use aten::resolve_conj and "
                  "aten::resolve_neg");
   const bool read_only = !shared.storage()->is_writable();
   if (max_version && max_version->first >= 1) {
-    return lend<DLManagedTensorVersioned>(shared,
+    return lend<DLManagedTensorVersioned>(shared, stream,
                                           (copied ? DLPACK_FLAG_BITMASK_IS_COPIED : 0) |
                                               (read_only ? DLPACK_FLAG_BITMASK_READ_ONLY : 0));
   }
   require_buffer(!read_only, "a read-only tensor can only be shared by DLPack 1.0 or later");
-  return lend<DLManagedTensor>(shared, 0);
+  return lend<DLManagedTensor>(shared, stream, 0);
 }
 
-nb::object capsule_of(nb::handle array) {
-  require<TypeError>(nb::hasattr(array, "__dlpack__"), "a {} has no __dlpack__ method",
-                     nb::inst_name(array).c_str());
+Device device_of(nb::handle array) {
+  if (!nb::hasattr(array, "__dlpack_device__")) return Device::cpu();
+  const auto [type, index] = nb::cast<Pair>(array.attr("__dlpack_device__")());
+  return device_for({static_cast<DLDeviceType>(type), index});
+}
+
+nb::object capsule_of(nb::handle array, Device device) {
   // PyTorch lends the stored values of a lazily negated tensor, without their sign.
   require_buffer(!nb::hasattr(array, "is_neg") || !nb::cast<bool>(array.attr("is_neg")()),
                  "a tensor with the negative bit can't be shared; use resolve_neg()");
+  const nb::dict options;
+  if (!device.is_cpu()) options["stream"] = current_stream_number(device);
   try {
-    return array.attr("__dlpack__")("max_version"_a =
-                                        Pair(DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION));
+    return array.attr("__dlpack__")(
+        "max_version"_a = Pair(DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION), **options);
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_TypeError)) throw;
-    return array.attr("__dlpack__")();  // The protocol's way to reach a producer before 1.0.
+    return array.attr("__dlpack__")(**options);  // The way to reach a producer before 1.0.
   }
 }
 
@@ -177,19 +184,23 @@ nb::object capsule_of(nb::handle array) {
 
 Tensor from_dlpack(nb::handle array) {
   if (nb::isinstance<Tensor>(array)) return nb::cast<Tensor>(array);
-  const nb::object capsule = capsule_of(array);
+  require<TypeError>(nb::hasattr(array, "__dlpack__"), "a {} has no __dlpack__ method",
+                     nb::inst_name(array).c_str());
+  const Device device = device_of(array);
+  const nb::object capsule = capsule_of(array, device);
   const bool versioned = PyCapsule_IsValid(capsule.ptr(), kFresh<DLManagedTensorVersioned>) != 0;
-  return versioned ? take<DLManagedTensorVersioned>(capsule) : take<DLManagedTensor>(capsule);
+  return versioned ? take<DLManagedTensorVersioned>(capsule, device)
+                   : take<DLManagedTensor>(capsule, device);
 }
 
 void bind_dlpack(nb::module_& module, nb::class_<Tensor>& tensor) {
-  module.def(
-      "from_dlpack", from_dlpack,
-      "A tensor that shares an array's host memory. If that is read-only, so is the tensor.");
+  module.def("from_dlpack", from_dlpack,
+             "A tensor that shares an array's memory. If that is read-only, so is the tensor.");
   tensor.def("__dlpack__", to_dlpack, nb::kw_only(), "stream"_a = nb::none(),
              "max_version"_a = nb::none(), "dl_device"_a = nb::none(), "copy"_a = nb::none());
   tensor.def("__dlpack_device__", [](const Tensor& self) {
-    return self.device().is_cpu() ? Pair(kDLCPU, 0) : Pair(kDLExtDev, self.device().index());
+    const DLDevice place = dlpack_device(self.device());
+    return Pair(place.device_type, place.device_id);
   });
 }
 

@@ -28,6 +28,7 @@ python_sources = files(
   'autograd.cpp',
   'compile.cpp',
   'dlpack.cpp',
+  'dlpack_devices.cpp',
   'model.cpp',
   'module.cpp',
   'operators.cpp',

@@ -52,6 +52,10 @@ void bind_module(nb::module_& module) {
       "Closes a plugin that nothing uses. No other thread may be in a call.");
   module.def("load_plugin", load_plugin_at, "path"_a, "Loads a plugin, and names its devices.");
   module.def("manual_seed", manual_seed, "seed"_a, "Seeds the random operators on every device.");
+  module.def(
+      "synchronize", [](const std::string& device) { synchronize(device); }, "device"_a,
+      nb::call_guard<nb::gil_scoped_release>(),
+      "Waits for the device's work so far, and raises the first error in it.");
   module.def("thread_count", thread_count, "How many host threads one operator may use.");
   module.def("set_thread_count", set_thread_count, "count"_a);
 }

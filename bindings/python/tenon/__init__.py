@@ -17,6 +17,7 @@ from ._native import (
     manual_seed,
     operators,
     set_thread_count,
+    synchronize,
     thread_count,
     unload_plugin,
 )
@@ -41,6 +42,7 @@ __all__ = [
     "no_grad",
     "operators",
     "set_thread_count",
+    "synchronize",
     "thread_count",
     "unload_plugin",
 ]
