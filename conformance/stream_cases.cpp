@@ -1,89 +1,13 @@
 // The order of work in a stream and between streams. A slow map keeps a stream busy meanwhile.
-#include "device_buffer.h"
-#include "launch_check.h"
-#include "stopwatch.h"
+#include <tenon/pinned_memory.h>
+#include <tenon/timing.h>
+
+#include <cstring>
+
+#include "stepper.h"
 
 namespace tenon::conformance {
 namespace {
-
-// Steps a random number generator in place, so that its state tells how much work has been done.
-class Stepper {
- public:
-  explicit Stepper(const Subject& subject)
-      : stream(subject.device), plan_(prepare_case(subject, stepping())) {}
-
-  void set(uint32_t state) {
-    buffer_.upload(std::as_bytes(std::span(&state, 1)));
-    state_ = state;
-    owed_ = 0;
-  }
-
-  void enqueue(int64_t steps) {
-    const int64_t one = 1;
-    const tenon_operand operand{buffer_.handle(), 0, &one};
-    const tenon_operand operands[] = {operand, operand};
-    tenon_launch launch{.size = sizeof(tenon_launch),
-                        .rank = 1,
-                        .sizes = &one,
-                        .operands = operands,
-                        .parameters = &steps,
-                        .stream = handle_of(stream)};
-    const StreamScope scope(stream);  // For the plan's scratch memory.
-    plan_->run(launch, stream.device());
-    owed_ += steps;
-  }
-
-  // Enough that the host is far ahead of the device, if the stream is asynchronous.
-  int64_t slow_steps() {
-    constexpr int64_t kMost = int64_t{1} << 26;
-    enqueue(1);  // The first launch may be slow for other reasons.
-    for (int64_t steps = 1024;; steps *= 4) {
-      stream.synchronize();
-      const Stopwatch stopwatch;
-      enqueue(steps);
-      stream.synchronize();
-      if (stopwatch.seconds() > 0.03 || steps >= kMost) return steps;
-    }
-  }
-
-  // Downloads the state on that stream.
-  void expect_done(const Stream& reader, std::string_view what) {
-    uint32_t actual = 0;
-    buffer_.download(std::as_writable_bytes(std::span(&actual, 1)), 0, reader);
-    for (; owed_ > 0; --owed_) state_ = (state_ * kFactor + 1) ^ kMask;
-    require(actual == state_, "{}: expected {}, actual {}", what, state_, actual);
-  }
-
-  const Stream stream;
-
- private:
-  static constexpr uint32_t kFactor = 1'664'525;
-  static constexpr uint32_t kMask = 0x5a5a;
-
-  static Case stepping() {
-    Builder code;
-    const auto constant = [&](int64_t value) {
-      return code.source(TENON_OP_CONST, TENON_INT32, value);
-    };
-    const int32_t start = code.load(TENON_INT32);
-    const int32_t loop =
-        code.emit(TENON_OP_LOOP, TENON_INT64,
-                  code.source(TENON_OP_PARAM, TENON_INT64, code.parameter_count++));
-    const int32_t state = code.emit(TENON_OP_CARRY, TENON_INT32, start);
-    int32_t next = code.emit(TENON_OP_MUL, TENON_INT32, state, constant(kFactor));
-    next = code.emit(TENON_OP_ADD, TENON_INT32, next, constant(1));
-    next = code.emit(TENON_OP_XOR, TENON_INT32, next, constant(kMask));
-    code.emit(TENON_OP_NEXT, TENON_NO_DTYPE, state, next);
-    code.emit(TENON_OP_END, TENON_NO_DTYPE, loop);
-    code.output(TENON_INT32, state);
-    return {TENON_MAP, code};
-  }
-
-  std::unique_ptr<Plan> plan_;
-  DeviceBuffer buffer_{stream, Bytes(sizeof(uint32_t))};
-  uint32_t state_ = 0;
-  int64_t owed_ = 0;  // Steps that the device has been given, and `state_` hasn't.
-};
 
 void require_streams(const Subject& subject) {
   if (subject.api().create_stream == nullptr)
@@ -131,12 +55,96 @@ void check_events(Trial& trial) {
   }
 }
 
+void require_slot(auto* slot, const char* what) {
+  if (slot == nullptr) throw NotRun{Status::Absent, fmt::format("the device has no {}", what)};
+}
+
+void check_copy(Trial& trial) {
+  const tenon_device& api = trial.subject.api();
+  require_slot(api.copy, "copies");
+  Stepper stepper(trial.subject);
+  const DeviceBuffer target(stepper.stream, Bytes(9));
+  stepper.enqueue(stepper.slow_steps());
+  check_status(api.copy(trial.subject.device.index(), handle_of(stepper.stream), target.handle(), 3,
+                        stepper.buffer(), 0, sizeof(uint32_t)));
+  const Bytes bytes = target.contents();
+  uint32_t state = 0;
+  std::memcpy(&state, &bytes[3], sizeof state);
+  stepper.expect_state(state, "a copy to offset 3 after a slow launch");
+  require(bytes[2] == std::byte() && bytes[7] == std::byte(), "a copy wrote outside its range");
+}
+
+void check_pinned(Trial& trial) {
+  const tenon_device& api = trial.subject.api();
+  require_slot(api.allocate_pinned, "pinned memory");
+  const int32_t index = trial.subject.device.index();
+  const Storage pinned = allocate_pinned(2 * sizeof(uint32_t), trial.subject.device);
+  require(reinterpret_cast<uintptr_t>(pinned->buffer()) % 64 == 0, "it isn't aligned to 64");
+  uint32_t* word = static_cast<uint32_t*>(pinned->buffer()) + 1;
+  Stepper stepper(trial.subject);
+  void* stream = handle_of(stepper.stream);
+
+  stepper.enqueue(stepper.slow_steps());
+  check_status(api.queue_download(index, stream, word, stepper.buffer(), 0, sizeof *word));
+  const Event event(stepper.stream, Event::Plain);
+  if (event.is_reached())
+    stepper.expect_state(*word, "a queued download, once its event is reached");
+  stepper.stream.synchronize();
+  require(event.is_reached(), "an event isn't reached after synchronize");
+  stepper.expect_state(*word, "a queued download after a slow launch");
+
+  stepper.enqueue(stepper.slow_steps());
+  check_status(api.queue_download(index, stream, word, stepper.buffer(), 0, sizeof *word));
+  check_status(api.upload(index, stream, stepper.buffer(), 0, "junk", sizeof *word));
+  check_status(api.queue_upload(index, stream, stepper.buffer(), 0, word, sizeof *word));
+  stepper.expect_done(stepper.stream, "a queued download, an overwrite, and a queued upload");
+}
+
+void check_timing(Trial& trial) {
+  require_slot(trial.subject.api().record_timed_event, "timed events");
+  Stepper stepper(trial.subject);
+  const int64_t slow = stepper.slow_steps();
+  const Stopwatch stopwatch;
+  const Instant before(stepper.stream);
+  stepper.enqueue(slow);
+  const Instant after(stepper.stream);
+  const double seconds = seconds_between(before, after);
+  const double waited = stopwatch.seconds();
+  // A busy host can take any time to notice the end, so the lower bound only tests the unit.
+  require(seconds > waited / 500 && seconds < 1.1 * waited,
+          "the events are {} s apart, around a launch that the host waited {} s for", seconds,
+          waited);
+  stepper.expect_done(Stream(trial.subject.device), "a download on another stream, after timing");
+}
+
+void check_graph(Trial& trial) {
+  require_slot(trial.subject.api().begin_graph, "graphs");
+  constexpr int kLaunches = 5;
+  Stepper stepper(trial.subject);
+  const int64_t slow = stepper.slow_steps();
+  stepper.enqueue(slow);
+  auto graph = stepper.capture(kLaunches);
+  stepper.expect_done(stepper.stream, "a slow launch, and a graph that isn't launched yet");
+  stepper.enqueue(slow);
+  stepper.set(7);
+  for (int round = 0; round < 3; ++round) stepper.launch(*graph, kLaunches);
+  stepper.expect_done(stepper.stream, "a slow launch, an upload, and a graph three times");
+  stepper.enqueue(slow);
+  stepper.launch(*graph, kLaunches);
+  graph.reset();
+  stepper.expect_done(stepper.stream, "a graph that was destroyed while it was queued");
+}
+
 }  // namespace
 
 void add_stream_cases(Suite& suite) {
   suite.add("stream/order", check_order);
   suite.add("stream/synchronize", check_synchronize);
   suite.add("stream/events", check_events);
+  suite.add("stream/copy", check_copy);
+  suite.add("stream/pinned", check_pinned);
+  suite.add("stream/timing", check_timing);
+  suite.add("stream/graph", check_graph);
 }
 
 }  // namespace tenon::conformance

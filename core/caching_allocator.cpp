@@ -1,3 +1,4 @@
+#include <tenon/caches.h>
 #include <tenon/device_state.h>
 #include <tenon/plugin_slot.h>
 
@@ -6,13 +7,30 @@
 namespace tenon {
 namespace {
 
-// Eight sizes for each power of two, so that near sizes share blocks and at most a ninth is waste.
-size_t rounded_size(size_t bytes) {
+struct AddedCache {
+  void (*empty)();
+  const AddedCache* next;
+};
+
+constinit std::atomic<const AddedCache*> added_caches = nullptr;
+
+}  // namespace
+
+void add_cache(void (*empty)()) {
+  auto* cache = new AddedCache{empty, added_caches};
+  while (!added_caches.compare_exchange_weak(cache->next, cache)) {
+  }
+}
+
+void empty_added_caches() {
+  for (const AddedCache* cache = added_caches; cache != nullptr; cache = cache->next)
+    cache->empty();
+}
+
+size_t block_size_for(size_t bytes) {
   const size_t step = std::max<size_t>(std::bit_floor(bytes) / 8, 512);
   return (bytes + step - 1) / step * step;
 }
-
-}  // namespace
 
 std::optional<CachingAllocator::Block> CachingAllocator::take(Key key) {
   const std::scoped_lock lock(mutex_);
@@ -28,11 +46,12 @@ std::optional<CachingAllocator::Block> CachingAllocator::take(Key key) {
 
 CachingAllocator::Block CachingAllocator::allocate(size_t bytes,
                                                    std::shared_ptr<StreamState> stream) {
-  const size_t size = rounded_size(bytes);
+  const size_t size = block_size_for(bytes);
   if (auto cached = take({stream.get(), size})) return std::move(*cached);
   void* buffer = nullptr;
   tenon_status status = call_slot(api_.allocate, device_.index(), size, &buffer);
   if (status == TENON_ERROR_OUT_OF_MEMORY) {
+    empty_added_caches();
     trim(0);
     status = call_slot(api_.allocate, device_.index(), size, &buffer);
   }
@@ -123,6 +142,9 @@ void set_cache_limit(Device device, int64_t bytes) {
   device_state(device).allocator.set_limit(static_cast<size_t>(bytes));
 }
 
-void empty_cache(Device device) { device_state(device).allocator.trim(0); }
+void empty_cache(Device device) {
+  empty_added_caches();
+  device_state(device).allocator.trim(0);
+}
 
 }  // namespace tenon

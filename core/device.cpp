@@ -1,6 +1,8 @@
 // The table of device kinds, indexed by dispatch key.
 #include <pthread.h>
+#include <tenon/caches.h>
 #include <tenon/device_state.h>
+#include <tenon/pinned_memory.h>
 
 #include <array>
 #include <atomic>
@@ -80,11 +82,18 @@ std::optional<int> find_device_key(std::string_view name) {
 
 int device_kind_count() { return table().count(); }
 
+const tenon_device* loaded_device_kind(int key) {
+  return table()[key].loaded ? &table()[key].api : nullptr;
+}
+
 int reserve_device_key(std::string_view name) { return table().reserve(name); }
 
 void add_device_kind(const tenon_device& api) { table().add(api); }
 
 void require_device_kind_unused(int key) {
+  empty_added_caches();
+  require<PluginError>(pinned_bytes(key) == 0, "tensors still hold {} bytes that '{}' pinned",
+                       pinned_bytes(key), table()[key].name);
   for (DeviceState& state : table()[key].devices) {
     state.allocator.trim(0);
     const int64_t bytes = state.allocator.use().live_bytes;

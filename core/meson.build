@@ -8,9 +8,11 @@ core_basics = files('dtype.cpp', 'error.cpp', 'layout.cpp', 'thread_state.cpp')
 library_sources += core_basics + files(
   'caching_allocator.cpp',
   'device.cpp',
+  'event.cpp',
   'generator.cpp',
   'host_memory.cpp',
   'log.cpp',
+  'pinned_memory.cpp',
   'pool.cpp',
   'scalar.cpp',
   'storage.cpp',

@@ -175,6 +175,12 @@ void copy_bytes(StorageBody& to, int64_t to_offset, StorageBody& from, int64_t f
     to.use_on_current_stream();
     to.note_write();
     from.read(from_offset, static_cast<char*>(to.buffer()) + to_offset, bytes);
+  } else if (const auto copy = device_state(to.device()).api.copy;
+             copy != nullptr && to.device() == from.device() && &to != &from) {
+    from.use_on_current_stream();
+    to.note_write();
+    check_status(call_slot(copy, to.device().index(), to.use_on_current_stream(), to.buffer(),
+                           to_offset, from.buffer(), from_offset, bytes));
   } else {
     const Storage staging = StorageBody::allocate(bytes, Device::cpu());
     from.read(from_offset, staging->buffer(), bytes);

@@ -1,3 +1,4 @@
+#include <tenon/device_state.h>
 #include <tenon/lazy_signs.h>
 #include <tenon/pool.h>
 #include <tenon/recorder.h>
@@ -81,7 +82,7 @@ void require_resolved(const Tensor& tensor, const char* purpose) {
 
 Body root_of(const Body& body) { return body->base ? body->base : body; }
 
-// Host memory is compared by address, since two storages can borrow the same bytes.
+// Memory is compared by address where it has one, since two storages can borrow the same bytes.
 struct ByteRange {
   const void* space;
   uintptr_t begin;
@@ -90,8 +91,10 @@ struct ByteRange {
 ByteRange first_byte(const Tensor& tensor) {
   const StorageBody& storage = *tensor.storage();
   const auto offset = static_cast<uintptr_t>(tensor.storage_offset() * item_size(tensor.dtype()));
-  if (!tensor.device().is_cpu() || storage.is_placeholder()) return {&storage, offset};
-  return {nullptr, reinterpret_cast<uintptr_t>(storage.buffer()) + offset};
+  const Device device = tensor.device();
+  if (storage.is_placeholder() || !has_addresses(device)) return {&storage, offset};
+  return {device.is_cpu() ? nullptr : &device_state(device),
+          reinterpret_cast<uintptr_t>(storage.buffer()) + offset};
 }
 
 uintptr_t byte_extent(const Tensor& tensor) {

@@ -1,6 +1,7 @@
 // A primitive that a plugin has prepared.
 #pragma once
 
+#include <tenon/device_graph.h>
 #include <tenon/plugin_slot.h>
 #include <tenon/providers.h>
 #include <tenon/task.h>
@@ -17,7 +18,9 @@ struct Plan {
   void run(tenon_launch& launch, Device device) const {
     launch.threads = thread_count();
     Storage scratch;
-    if (prepared.scratch_bytes != 0) {
+    if (this_thread.capture != nullptr) [[unlikely]] {
+      this_thread.capture->redirect(launch, prepared, device);
+    } else if (prepared.scratch_bytes != 0) {
       scratch = StorageBody::allocate(static_cast<int64_t>(prepared.scratch_bytes), device);
       launch.scratch = scratch->buffer();
     }

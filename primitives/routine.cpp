@@ -34,6 +34,7 @@ bool launch_routine(const Routine& routine, Tensors inputs, Tensors outputs) {
   }
   OpaqueWork work{.tensors = tensors, .written = std::vector<bool>(inputs.size(), false)};
   work.written.resize(tensors.size(), true);
+  work.capturable = is_capturable(task);
   work.run = [routine, output_count = outputs.size()](Tensors placed) {
     Task replayed = task_for(routine, placed, output_count);
     submit(replayed);

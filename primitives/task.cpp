@@ -72,6 +72,11 @@ bool is_accepted(const Task& task) {
   return task.device.is_meta() || is_empty(task) || plan_for(task) != nullptr;
 }
 
+bool is_capturable(const Task& task) {
+  const Plan* plan = task.device.is_meta() || is_empty(task) ? nullptr : plan_for(task);
+  return plan != nullptr && plan->prepared.capturable != 0;
+}
+
 void submit(Task& task) {
   if (task.device.is_meta() || is_empty(task)) return;
   const Span<Operand> outputs = Span<Operand>(task.operands).last(task.output_count);

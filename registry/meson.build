@@ -11,6 +11,7 @@ library_sources += schema_parser + files(
   'bind_arguments.cpp',
   'choices.cpp',
   'dispatch.cpp',
+  'find_device.cpp',
   'host_fallback.cpp',
   'loader.cpp',
   'plugin_call.cpp',

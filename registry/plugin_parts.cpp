@@ -14,6 +14,23 @@ bool all_or_none(Slots... slots) {
   return ((slots != nullptr) && ...) || ((slots == nullptr) && ...);
 }
 
+void require_whole_options(const tenon_device& device) {
+  const auto require_whole = [&](const char* option, bool has_basis, auto first, auto... rest) {
+    require<PluginError>(all_or_none(first, rest...) && (first == nullptr || has_basis),
+                         "device '{}' has only some of the slots that {} needs", device.name,
+                         option);
+  };
+  const bool has_events = device.record_event != nullptr;
+  const bool has_streams = device.create_stream != nullptr;
+  require_whole("pinned memory", has_events, device.allocate_pinned, device.deallocate_pinned,
+                device.queue_upload, device.queue_download, device.query_event);
+  require_whole("timing", has_events, device.record_timed_event, device.seconds_between);
+  require_whole("a graph", has_streams, device.begin_graph, device.finish_graph,
+                device.launch_graph, device.destroy_graph);
+  require_whole("DLPack", has_streams, device.dlpack_device_type != 0 ? &device : nullptr,
+                device.dlpack_stream, device.dlpack_lend, device.dlpack_reclaim);
+}
+
 struct Checker : PluginParts {
   explicit Checker(const tenon_plugin& plugin) {
     for (const auto* device : entries(plugin.devices)) add(at_our_size(*device));
@@ -44,6 +61,7 @@ struct Checker : PluginParts {
         all_or_none(device.create_stream, device.destroy_stream, device.synchronize) &&
             all_or_none(device.record_event, device.wait_event, device.destroy_event),
         "device '{}' has only some of the slots for streams or for events", name);
+    require_whole_options(device);
     devices.push_back(device);
     require<PluginError>(device_kind_count() + devices.size() <= kMaxDeviceKinds,
                          "there can be at most {} kinds of device", kMaxDeviceKinds);

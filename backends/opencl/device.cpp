@@ -29,7 +29,7 @@ Device::Device(const Hardware& hardware)
 
 Queue Device::make_queue() const {
   return Queue(create("clCreateCommandQueue", clCreateCommandQueue, context_.get(), hardware_.id,
-                      cl_command_queue_properties{0}));
+                      cl_command_queue_properties{CL_QUEUE_PROFILING_ENABLE}));
 }
 
 Buffer Device::make_buffer(size_t bytes, const void* contents) const {

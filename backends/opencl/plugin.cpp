@@ -56,6 +56,23 @@ tenon_status wait_event(void* stream, void* event) {
 
 void destroy_event(void* event) { const Event owner(static_cast<cl_event>(event)); }
 
+cl_ulong nanoseconds_at(cl_event event) {
+  cl_ulong time = 0;
+  check(clWaitForEvents(1, &event), "clWaitForEvents");
+  check(clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof time, &time, nullptr),
+        "clGetEventProfilingInfo");
+  return time;
+}
+
+tenon_status seconds_between(void* first, void* second, double* seconds) {
+  return guarded([&] {
+    require_driver();
+    const cl_ulong start = nanoseconds_at(static_cast<cl_event>(first));
+    const auto time = static_cast<int64_t>(nanoseconds_at(static_cast<cl_event>(second)) - start);
+    *seconds = 1e-9 * static_cast<double>(time);
+  });
+}
+
 tenon_status prepare(const tenon_problem* problem, tenon_plan* prepared) {
   return guarded([&]() -> tenon_status {
     auto plan = std::make_unique<Plan>(Device::at(problem->device_index), *problem);
@@ -103,7 +120,9 @@ const tenon_plugin* start() {
                                    .synchronize = synchronize,
                                    .record_event = record_event,
                                    .wait_event = wait_event,
-                                   .destroy_event = destroy_event};
+                                   .destroy_event = destroy_event,
+                                   .record_timed_event = record_event,
+                                   .seconds_between = seconds_between};
   static const tenon_device* const devices[] = {&device, nullptr};
   static const tenon_plugin offer{.size = sizeof(tenon_plugin),
                                   .abi_major = TENON_ABI_MAJOR,

@@ -12,8 +12,10 @@ class GraphRecorder final : public Recorder {
   void record(const Task& task) override { add({.task = task}); }
 
   void record(OpaqueWork work) override {
-    Node node{
-        .opaque = std::move(work.run), .written = std::move(work.written), .random = work.random};
+    Node node{.opaque = std::move(work.run),
+              .written = std::move(work.written),
+              .random = work.random,
+              .capturable = work.capturable};
     for (const Tensor& tensor : work.tensors) {
       node.task.operands.push_back({tensor.storage().get(), tensor.dtype(), tensor.storage_offset(),
                                     tensor.sizes(), tensor.strides()});
@@ -88,6 +90,21 @@ void run(const Node& node, Task& task) {
     if (node.op != nullptr) error.add_context(node.op->name());
     throw;
   }
+}
+
+StorageBody* Memory::of(StorageBody* storage) {
+  if (!storage->is_placeholder()) return storage;
+  Storage& memory = bound[storage];
+  if (!memory) memory = StorageBody::allocate(storage->bytes(), storage->device());
+  return memory.get();
+}
+
+void Memory::run(const Node& node) {
+  Task task = node.task;
+  for (Operand& operand : task.operands) {
+    if (operand.storage != nullptr) operand.storage = of(operand.storage);
+  }
+  graph::run(node, task);
 }
 
 std::vector<Boxed> record(Graph& graph, const std::function<std::vector<Boxed>()>& function) {

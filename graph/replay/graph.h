@@ -45,6 +45,7 @@ struct Node {
   std::function<void(Tensors)> opaque;
   std::vector<bool> written;
   bool random = false;
+  bool capturable = false;       // Of an opaque node.
   const Operator* op = nullptr;  // For messages.
   bool removed = false;
 };
@@ -76,6 +77,15 @@ bool covers_storage(const Operand& operand);
 
 // Runs a node whose operands are all real.
 void run(const Node& node, Task& task);
+
+// What a graph's placeholders stand for in one replay.
+struct Memory {
+  // Allocates for a placeholder that isn't bound yet.
+  StorageBody* of(StorageBody* storage);
+  void run(const Node& node);
+
+  std::unordered_map<const StorageBody*, Storage> bound;
+};
 
 // Runs the function with its work recorded into the graph, which already has its arguments'
 // buffers.

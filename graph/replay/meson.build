@@ -1,4 +1,6 @@
 library_sources += files(
+  'capture.cpp',
+  'capture_cache.cpp',
   'compile.cpp',
   'fuse.cpp',
   'graph.cpp',

@@ -1,21 +1,25 @@
 #include "recording.h"
 
 #include <fmt/format.h>
+#include <tenon/device_state.h>
 #include <tenon/lazy_signs.h>
 #include <tenon/log.h>
 #include <tenon/providers.h>
 
 #include <algorithm>
 
+#include "capture.h"
+
 namespace tenon::graph {
 namespace {
 
-// Two storages can borrow the same host memory.
+// Two storages can borrow the same memory.
 bool share_memory(const StorageBody& a, const StorageBody& b) {
   if (&a == &b) return true;
   const auto x = reinterpret_cast<uintptr_t>(a.buffer());
   const auto y = reinterpret_cast<uintptr_t>(b.buffer());
-  return a.device().is_cpu() && b.device().is_cpu() && x < y + b.bytes() && y < x + a.bytes();
+  return a.device() == b.device() && has_addresses(a.device()) && x < y + b.bytes() &&
+         y < x + a.bytes();
 }
 
 void log_nodes(const Graph& graph) {
@@ -62,6 +66,10 @@ Recording::Recording(const CompiledFunction::Function& function, Span<Value> arg
   optimise();
 }
 
+Recording::~Recording() {
+  if (capturing_device_) forget_captures(graph_);
+}
+
 void Recording::optimise() {
   recorded_nodes = std::ssize(graph_.nodes);
   for (const auto pass :
@@ -78,6 +86,7 @@ void Recording::optimise() {
   runnable_ = std::ranges::all_of(graph_.nodes, [](const Node& node) {
     return node.is_opaque() || !node.task.is_convolution() || is_accepted(node.task);
   });
+  capturing_device_ = Capture::device_for(graph_);
   log_message(LogLevel::Info, "recorded {} nodes, which became {} with {} bytes of workspace",
               recorded_nodes, replayed_nodes, workspace_bytes);
   log_nodes(graph_);
@@ -96,26 +105,18 @@ bool Recording::writes_to_an_alias(const Bound& bound) const {
 }
 
 std::optional<std::vector<Boxed>> Recording::replay(Span<Value> arguments) const {
-  Bound bound;
+  Memory memory;
   std::vector<const Tensor*> given;
   each_tensor(arguments, [&](const Tensor& tensor) {
-    bound[stand_ins_[given.size()].storage().get()] = tensor.storage();
+    memory.bound[stand_ins_[given.size()].storage().get()] = tensor.storage();
     given.push_back(&tensor);
   });
-  if (!runnable_ || writes_to_an_alias(bound)) return std::nullopt;
-  const auto real = [&](StorageBody* storage) {
-    if (!storage->is_placeholder()) return storage;
-    Storage& memory = bound[storage];
-    if (!memory) memory = StorageBody::allocate(storage->bytes(), storage->device());
-    return memory.get();
-  };
-
-  for (const Node& node : graph_.nodes) {
-    Task task = node.task;
-    for (Operand& operand : task.operands) {
-      if (operand.storage != nullptr) operand.storage = real(operand.storage);
-    }
-    run(node, task);
+  if (!runnable_ || writes_to_an_alias(memory.bound)) return std::nullopt;
+  // A usage scope counts each launch.
+  if (capturing_device_ && this_thread.usage == nullptr) {
+    replay_captured(graph_, *capturing_device_, memory);
+  } else {
+    for (const Node& node : graph_.nodes) memory.run(node);
   }
 
   std::vector<Boxed> results;
@@ -126,7 +127,7 @@ std::optional<std::vector<Boxed>> Recording::replay(Span<Value> arguments) const
       for (size_t i = 0; i < given.size(); ++i) {
         if (tensor.is_same(stand_ins_[i])) return *given[i];
       }
-      return same_view_of(Storage::share(real(tensor.storage().get())), tensor);
+      return same_view_of(Storage::share(memory.of(tensor.storage().get())), tensor);
     }));
   }
   return results;

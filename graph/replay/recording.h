@@ -11,6 +11,9 @@ class Recording {
  public:
   // Does none of the function's work.
   Recording(const CompiledFunction::Function& function, Span<Value> arguments);
+  Recording(const Recording&) = delete;
+  Recording& operator=(const Recording&) = delete;
+  ~Recording();
 
   // The arguments have the recorded signature. Returns nothing, having done nothing, if the graph
   // wouldn't give what the function gives.
@@ -32,6 +35,7 @@ class Recording {
   std::vector<Boxed> results_;
   std::vector<const Buffer*> external_;  // Arguments and captured storages.
   bool runnable_ = true;
+  std::optional<Device> capturing_device_;
 };
 
 // The arguments' tensors, in order. Numbers that stand for tensors count as values.

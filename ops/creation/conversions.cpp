@@ -9,6 +9,7 @@ Tensor convert_if_needed(const Tensor& self, const TensorOptions& options, bool 
   require_strided(options);
   const bool same = options.dtype.value_or(self.dtype()) == self.dtype() &&
                     options.device.value_or(self.device()) == self.device() &&
+                    (options.pin_memory != true || self.is_pinned()) &&
                     (format.value_or(MemoryFormat::Preserve) == MemoryFormat::Preserve ||
                      format == self.suggested_memory_format());
   return same && !copy ? self : _to_copy(self, options, non_blocking, format);

@@ -1,5 +1,6 @@
 // Copies, within a device and between two.
 #include <tenon/lazy_signs.h>
+#include <tenon/pinned_memory.h>
 
 #include "options.h"
 
@@ -7,7 +8,7 @@ namespace tenon {
 namespace {
 
 // Only whole runs of bytes cross between devices, so each side may need a dense copy.
-void copy_between_devices(const Tensor& to, const Tensor& from) {
+void copy_between_devices(const Tensor& to, const Tensor& from, bool non_blocking) {
   const Tensor source = to.dtype() == from.dtype() && from.sizes() == to.sizes() &&
                                 is_dense(from.sizes(), from.strides()) && signs_of(from) == 0
                             ? from
@@ -21,12 +22,20 @@ void copy_between_devices(const Tensor& to, const Tensor& from) {
   const Tensor target =
       direct ? to : Tensor::allocate(to.sizes(), source.strides(), to.dtype(), to.device());
   const int64_t size = item_size(to.dtype());
-  copy_bytes(*target.storage(), target.storage_offset() * size, *source.storage(),
-             source.storage_offset() * size, to.numel() * size);
+  const auto copy_with = [&](auto function) {
+    return function(*target.storage(), target.storage_offset() * size, *source.storage(),
+                    source.storage_offset() * size, to.numel() * size);
+  };
+  // An upload from pinned memory is always queued, since an earlier download may be filling it.
+  if (!(non_blocking || from.device().is_cpu()) || !copy_with(queue_copy)) {
+    copy_with(copy_bytes);
+  } else if (!non_blocking) {
+    synchronize(to.device());
+  }
   if (!direct) launch_copy(to, target);
 }
 
-Tensor copy_into(const Tensor& self, const Tensor& src, bool /*non_blocking*/) {
+Tensor copy_into(const Tensor& self, const Tensor& src, bool non_blocking) {
   require(src.sizes() == self.sizes() || broadcast_sizes(self.sizes(), src.sizes()) == self.sizes(),
           "{} can't be copied to {}", src, self);
   if (self.device() == src.device() || (src.device().is_cpu() && src.dim() == 0)) {
@@ -36,7 +45,7 @@ Tensor copy_into(const Tensor& self, const Tensor& src, bool /*non_blocking*/) {
     }
   } else if (!self.device().is_meta()) {
     require(!src.device().is_meta(), "a tensor on meta has no values to copy");
-    copy_between_devices(self, src);
+    copy_between_devices(self, src, non_blocking);
   }
   return self;
 }

@@ -8,12 +8,6 @@ namespace {
 
 using Format = std::optional<MemoryFormat>;
 
-Tensor make_strided(Results& results, Ints sizes, Ints strides, const TensorOptions& options) {
-  require_strided(options);
-  return results.make(0, sizes, strides, options.dtype.value_or(DType::Float32),
-                      options.device.value_or(Device::cpu()));
-}
-
 Tensor make_empty(Results& results, Ints sizes, const TensorOptions& options, Format format) {
   if (!format) return make_new(results, sizes, options);
   return make_strided(results, sizes, strides_for(sizes, *format), options);
@@ -98,7 +92,10 @@ void define_empty(Definitions& d) {
     ![3,4], memory_format='channels_last'
     ![3,-1]
     ![4294967296,4294967296])");
-  d.define("empty_strided", make_strided).samples(R"(
+  d.define("empty_strided", [](Results& results, Ints sizes, Ints strides,
+                               const TensorOptions& options) {
+     return make_strided(results, sizes, strides, options);
+   }).samples(R"(
     ~[3,4], [1,5]
     ~[3,4], [0,1], dtype='float64'
     ![3,4], [1]

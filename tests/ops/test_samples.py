@@ -120,6 +120,8 @@ def check_sample(schema, sample, device):
 def test_schema(name, device):
     schema = signature(name)
     samples = testing.samples_of(schema.operator)
+    if name == "aten::record_stream":
+        pytest.skip("no sample can give a stream; tests/runtime calls it")
     assert samples, f"{name} has no sample call"
     if schema.reference is None:
         pytest.skip("this release of PyTorch has no such schema")

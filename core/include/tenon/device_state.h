@@ -98,6 +98,12 @@ inline constexpr int kMaxDeviceKinds = 256;
 DeviceState& device_state(Device device);
 std::optional<int> find_device_key(std::string_view name);
 int device_kind_count();
+const tenon_device* loaded_device_kind(int key);  // Null if its plugin is unloaded.
+
+// Whether its buffers are addresses, so that two storages can borrow the same bytes.
+inline bool has_addresses(Device device) {
+  return device.is_cpu() || device_state(device).api.dlpack_device_type != 0;
+}
 
 // The caller keeps two threads from using the rest at once.
 

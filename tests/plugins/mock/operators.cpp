@@ -77,6 +77,8 @@ int64_t read_counter(std::string_view name, Memory& memory) {
   if (name == "live_bytes") return static_cast<int64_t>(memory.live_bytes());
   if (name == "allocations") return static_cast<int64_t>(memory.allocation_count());
   if (name == "launches") return launch_count;
+  if (name == "graph_launches") return graph_launch_count;
+  if (name == "pinned_allocations") return pinned_allocation_count;
   if (name == "neg_kernel_calls") return neg_count;
   if (name == "layer_calls") return layer_count;
   throw Failure(TENON_ERROR_VALUE, "there is no counter named " + std::string(name));

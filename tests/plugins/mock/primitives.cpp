@@ -39,6 +39,9 @@ void inspect(const tenon_formula& formula) {
   }
 }
 
+// One kind isn't, so that graphs have to stop for it.
+bool is_capturable(int32_t primitive) { return primitive != TENON_SCAN; }
+
 struct Plan {
   int32_t primitive;
   int32_t device_index;
@@ -102,12 +105,17 @@ tenon_status prepare(const tenon_problem* problem, tenon_plan* plan) {
     }
     plan->handle = new Plan{problem->primitive, problem->device_index,
                             std::make_shared<EvaluatorPlan>(*problem)};
+    plan->capturable = is_capturable(problem->primitive) ? 1 : 0;
   });
 }
 
 tenon_status run(void* plan, const tenon_launch* launch) {
   return guarded([&] {
-    Stream::from(launch->stream).enqueue(QueuedLaunch(*static_cast<Plan*>(plan), *launch));
+    const Plan& prepared = *static_cast<Plan*>(plan);
+    Queue& queue = is_capturable(prepared.primitive) && launch->stream != nullptr
+                       ? *static_cast<Queue*>(launch->stream)
+                       : Stream::from(launch->stream);
+    queue.enqueue(QueuedLaunch(prepared, *launch));
     ++launch_count;
   });
 }

@@ -20,8 +20,9 @@ Stream::~Stream() {
 }
 
 Stream& Stream::from(void* handle) {
-  if (handle == nullptr) throw tenon::plugin::Failure(TENON_ERROR_PLUGIN, "mock: no stream given");
-  return *static_cast<Stream*>(handle);
+  auto* stream = dynamic_cast<Stream*>(static_cast<Queue*>(handle));
+  if (stream == nullptr) throw tenon::plugin::Failure(TENON_ERROR_PLUGIN, "mock: no stream given");
+  return *stream;
 }
 
 void Stream::enqueue(std::function<void()> task) {

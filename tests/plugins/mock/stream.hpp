@@ -10,18 +10,27 @@
 
 namespace mock {
 
+// What a launch's `stream` points to.
+class Queue {
+ public:
+  Queue() = default;
+  Queue(const Queue&) = delete;
+  Queue& operator=(const Queue&) = delete;
+  virtual ~Queue() = default;
+
+  virtual void enqueue(std::function<void()> task) = 0;
+};
+
 // It dawdles before each task unless the host is waiting for it, so that the host and other streams
 // run ahead, and a missing wait shows as a wrong value.
-class Stream {
+class Stream final : public Queue {
  public:
-  Stream() = default;
-  Stream(const Stream&) = delete;
-  Stream& operator=(const Stream&) = delete;
-  ~Stream();
+  ~Stream() override;
 
+  // Fails for a graph.
   static Stream& from(void* handle);
 
-  void enqueue(std::function<void()> task);
+  void enqueue(std::function<void()> task) override;
   // Waits for the work so far, and leaves its error for `synchronize`.
   void drain();
   // Waits, then throws what the first task to fail threw, once.
