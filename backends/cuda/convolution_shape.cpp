@@ -17,16 +17,27 @@ std::optional<DenseArray> as_dense(const tenon_layout& layout, bool is_channels_
   if (is_channels_last) {
     std::rotate(fastest_first.begin(), fastest_first.end() - 2, fastest_first.end() - 1);
   }
-  DenseArray array{std::vector<int>(rank), std::vector<int>(rank)};
+  DenseArray array{std::vector<int64_t>(rank), std::vector<int64_t>(rank)};
+  int64_t count = 1;
   for (const size_t axis : fastest_first) {
     const int64_t size = axis < layout.rank ? layout.sizes[axis] : 1;
-    if (size > INT32_MAX / array.count) return std::nullopt;
-    if (size != 1 && layout.strides[axis] != array.count) return std::nullopt;
-    array.sizes[axis] = static_cast<int>(size);
-    array.strides[axis] = static_cast<int>(array.count);
-    array.count *= size;
+    if (size > INT32_MAX / count) return std::nullopt;
+    if (size != 1 && layout.strides[axis] != count) return std::nullopt;
+    array.sizes[axis] = size;
+    array.strides[axis] = count;
+    count *= size;
   }
   return array;
+}
+
+// A transposed convolution's output padding can make its result larger than any such input.
+bool sizes_agree(const tenon_problem& problem, size_t axis) {
+  constexpr std::array<std::array<int, 3>, 3> kRoles{{{0, 1, 2}, {2, 1, 0}, {0, 2, 1}}};
+  const auto [input, filters, output] = kRoles.at(problem.primitive - TENON_CONVOLUTION);
+  const auto size = [&](int role) { return problem.layouts[role].sizes[kFirstSpatialAxis + axis]; };
+  const int64_t room =
+      size(input) + 2 * problem.padding[axis] - (size(filters) - 1) * problem.dilation[axis] - 1;
+  return room >= 0 && room / problem.stride[axis] + 1 == size(output);
 }
 
 }  // namespace
@@ -35,25 +46,22 @@ std::optional<DenseConvolution> as_dense_convolution(const tenon_problem& proble
   const size_t axes = problem.layouts[0].rank - kFirstSpatialAxis;
   for (size_t axis = 0; axis < axes; ++axis) {
     if (std::max({problem.stride[axis], problem.padding[axis], problem.dilation[axis]}) >
-        INT32_MAX) {
+            INT32_MAX ||
+        problem.padding[axis] < 0 || !sizes_agree(problem, axis)) {
       return std::nullopt;
     }
   }
-  const auto per_axis = [&](const int64_t* values, int neutral) {
-    std::vector<int> narrowed(values, values + axes);
-    if (axes == 1) narrowed.push_back(neutral);
-    return narrowed;
+  const auto per_axis = [&](const int64_t* values, int64_t neutral) {
+    std::vector<int64_t> listed(values, values + axes);
+    if (axes == 1) listed.push_back(neutral);
+    return listed;
   };
   for (const bool is_channels_last : {false, true}) {
-    const auto input = as_dense(problem.layouts[0], is_channels_last);
-    const auto filters = as_dense(problem.layouts[1], is_channels_last);
-    const auto result = as_dense(problem.layouts[problem.layout_count - 1], is_channels_last);
-    if (!input || !filters || !result) continue;
-    return DenseConvolution{.is_channels_last = is_channels_last,
-                            .input = *input,
-                            .filters = *filters,
-                            .result = *result,
-                            .groups = static_cast<int>(problem.groups),
+    const auto a = as_dense(problem.layouts[0], is_channels_last);
+    const auto b = as_dense(problem.layouts[1], is_channels_last);
+    const auto result = as_dense(problem.layouts[2], is_channels_last);
+    if (!a || !b || !result) continue;
+    return DenseConvolution{.operands = {*a, *b, *result},
                             .stride = per_axis(problem.stride, 1),
                             .padding = per_axis(problem.padding, 0),
                             .dilation = per_axis(problem.dilation, 1)};

@@ -3,6 +3,7 @@
 
 #include <tenon/plugin/primitive.h>
 
+#include <array>
 #include <optional>
 #include <vector>
 
@@ -10,19 +11,17 @@ namespace tenon::cuda {
 
 // Whatever their order in memory, the axes are listed with channels second.
 struct DenseArray {
-  std::vector<int> sizes;
-  std::vector<int> strides;
-  int64_t count = 1;
+  std::vector<int64_t> sizes;
+  std::vector<int64_t> strides;
 };
 
 struct DenseConvolution {
-  bool is_channels_last;
-  DenseArray input, filters, result;
-  int groups;
-  std::vector<int> stride, padding, dilation;
+  std::array<DenseArray, 3> operands;
+  std::vector<int64_t> stride, padding, dilation;
 };
 
-// Empty unless all three operands are dense, with their channels in the same place.
+// For a convolution or either gradient. Empty unless all three operands are dense, with their
+// channels in the same place, and the result's size follows from the input's.
 std::optional<DenseConvolution> as_dense_convolution(const tenon_problem& problem);
 
 }  // namespace tenon::cuda

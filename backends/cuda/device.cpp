@@ -60,12 +60,17 @@ Device::Device(const Hardware& hardware) : hardware_(hardware) {
   driver().cuDevicePrimaryCtxRetain(&context_, hardware.id);
 }
 
-CUdeviceptr Device::allocate(size_t bytes) const {
+Buffer Device::allocate(size_t bytes) const {
   if (bytes > hardware_.memory_bytes) check(CUDA_ERROR_OUT_OF_MEMORY, "an allocation");
   // Atomic updates of narrow elements touch the whole word around them.
   CUdeviceptr address = 0;
   driver().cuMemAlloc(&address, std::max<size_t>((bytes + 3) / 4 * 4, 4));
-  return address;
+  return Buffer(handle_of(address));
+}
+
+void Device::synchronize() {
+  const std::scoped_lock lock(capture_mutex_);
+  driver().cuCtxSynchronize();
 }
 
 CUmemoryPool Device::scratch_pool() {

@@ -1,7 +1,9 @@
 // One GPU's context, memory and compiled kernels. Devices last as long as the process.
 #pragma once
 
+#include <map>
 #include <mutex>
+#include <shared_mutex>
 #include <tenon/plugin/source/geometry.hpp>
 #include <unordered_map>
 
@@ -31,9 +33,14 @@ class Device {
   const Hardware& hardware() const { return hardware_; }
   CUcontext context() const { return context_; }
 
-  CUdeviceptr allocate(size_t bytes) const;
+  Buffer allocate(size_t bytes) const;
   // For memory that lasts for one primitive, in its stream's order.
   CUmemoryPool scratch_pool();
+
+  // Waits for every stream, other libraries' too. That would spoil a capture, so each capture has a
+  // share of the mutex.
+  void synchronize();
+  std::shared_mutex& capture_mutex() { return capture_mutex_; }
 
   // Compiled, or read from disk, once for each text.
   CUfunction kernel(const std::string& text);
@@ -47,23 +54,49 @@ class Device {
   const Hardware& hardware_;
   CUcontext context_ = nullptr;
 
+  std::shared_mutex capture_mutex_;
   std::mutex mutex_;
   CUmemoryPool scratch_pool_ = nullptr;
   std::unordered_map<std::string, CachedKernel> kernels_;
 };
 
-// Makes a device this thread's current one, and then restores the caller's.
+// A library's state for the device, which is made when first asked for and never destroyed.
+template <class State>
+State& per_device(const Device& device) {
+  static std::mutex mutex;
+  static auto* const states = new std::map<const Device*, State>;
+  const std::scoped_lock lock(mutex);
+  return (*states)[&device];
+}
+
+// Makes a device this thread's current one, and then restores the caller's. A thread that has none
+// keeps device 0, which the CUDA runtime would choose too, so that its later calls switch nothing.
 class Current {
  public:
-  explicit Current(const Device& device) { driver().cuCtxPushCurrent(device.context()); }
+  explicit Current(const Device& device) {
+    const Driver& api = driver();
+    CUcontext before = nullptr;
+    api.cuCtxGetCurrent(&before);
+    if (before == device.context()) return;
+    if (before == nullptr && &device.hardware() == all_hardware().data()) {
+      api.cuCtxSetCurrent(device.context());
+    } else {
+      api.cuCtxPushCurrent(device.context());
+      is_pushed_ = true;
+    }
+  }
   Current(const Current&) = delete;
   Current& operator=(const Current&) = delete;
   ~Current() {
+    if (!is_pushed_) return;
     clean_up([] {
       CUcontext popped = nullptr;
       driver().cuCtxPopCurrent(&popped);
     });
   }
+
+ private:
+  bool is_pushed_ = false;
 };
 
 }  // namespace tenon::cuda

@@ -40,8 +40,15 @@ MatmulAxis take_batch(plugin::MatmulShape& shape) {
 bool GemmShape::is_bias(size_t operand) const {
   const MatmulAxis& down = left.operand == 0 ? calls.m : calls.n;
   const MatmulAxis& across = left.operand == 0 ? calls.n : calls.m;
-  return batch == 1 && (down.size == 1 || down.strides[operand] == 1) &&
+  return batch.size == 1 && (down.size == 1 || down.strides[operand] == 1) &&
          across.strides[operand] == 0;
+}
+
+bool GemmShape::is_like_result(size_t operand) const {
+  const auto agrees = [&](const MatmulAxis& axis) {
+    return axis.strides[operand] == axis.result();
+  };
+  return agrees(calls.m) && agrees(calls.n) && agrees(batch);
 }
 
 std::optional<GemmShape> as_gemm(const tenon_problem& problem) {
@@ -55,20 +62,36 @@ std::optional<GemmShape> as_gemm(const tenon_problem& problem) {
     const auto left = either_way(first, down, shape.k, batch);
     const auto right = either_way(1 - first, shape.k, across, batch);
     const auto result = column_major(problem.layout_count - 1, down, across, batch);
-    if (left && right && result) return GemmShape{*left, *right, *result, batch.size, shape};
+    if (left && right && result) return GemmShape{*left, *right, *result, batch, shape};
   }
   return std::nullopt;
 }
 
-bool only_adds_input(const tenon_formula& epilogue) {
-  if (epilogue.input_count != 1 || epilogue.operand_dtypes[0] != epilogue.operand_dtypes[1]) {
-    return false;
+std::optional<Addends> as_addends(const tenon_formula& epilogue, const GemmShape& shape) {
+  constexpr size_t kFirstInput = 2;
+  Addends addends;
+  int products = 0;
+  std::vector<int32_t> terms{epilogue.stores[0].value};
+  while (!terms.empty()) {
+    const tenon_instruction& term = epilogue.instructions[terms.back()];
+    terms.pop_back();
+    if (term.op == TENON_OP_ADD) {
+      terms.insert(terms.end(), {term.a, term.b});
+    } else if (term.op == TENON_OP_LOAD &&
+               epilogue.operand_dtypes[term.imm] == epilogue.operand_dtypes[epilogue.input_count]) {
+      const size_t operand = kFirstInput + term.imm;
+      if (!addends.bias && shape.is_bias(operand)) {
+        addends.bias = operand;
+      } else if (!addends.matrix && shape.is_like_result(operand)) {
+        addends.matrix = operand;
+      } else {
+        return std::nullopt;
+      }
+    } else if (term.op != TENON_OP_ARGUMENT || ++products > 1) {
+      return std::nullopt;
+    }
   }
-  const tenon_instruction* code = epilogue.instructions;
-  const tenon_instruction& sum = code[epilogue.stores[0].value];
-  if (sum.op != TENON_OP_ADD) return false;
-  const auto [first, second] = std::minmax(code[sum.a].op, code[sum.b].op);
-  return first == TENON_OP_LOAD && second == TENON_OP_ARGUMENT;
+  return products == 1 ? std::optional(addends) : std::nullopt;
 }
 
 }  // namespace tenon::cuda

@@ -21,23 +21,23 @@ class GeneratedPlan final : public Plan {
     return usual_kernel_;
   }
 
-  void run(Stream& stream, const tenon_launch& launch) override {
+  void run(Queue& queue, const tenon_launch& launch) override {
     const source::Schedule schedule = generator_->schedule(launch);
     std::vector<int64_t> arguments = make_arguments(generator_->program(), launch, schedule);
     CUfunction kernel =
         arguments.size() == usual_count_ ? usual_kernel() : kernel_for(arguments.size());
     const int block = generator_->group_size();
     const Grid grid = grid_for(schedule.geometry.groups(block));
-    const Scratch scratch(stream, schedule.scratch_bytes);
-    arguments[kFailureWord] = static_cast<int64_t>(stream.failure());
+    const Scratch scratch(queue, schedule.scratch_bytes);
+    arguments[kFailureWord] = static_cast<int64_t>(queue.failure());
     arguments[kScratchWord] = static_cast<int64_t>(scratch.address());
     void* parameter = arguments.data();
     for (int32_t pass = schedule.first_pass; pass <= schedule.last_pass; ++pass) {
       arguments[kPassWord] = pass;
-      driver().cuLaunchKernel(kernel, grid.width, grid.height, 1, block, 1, 1, 0, stream.handle(),
+      driver().cuLaunchKernel(kernel, grid.width, grid.height, 1, block, 1, 1, 0, queue.handle(),
                               &parameter, nullptr);
     }
-    if (!generator_->program().checks.empty()) stream.note_checks();
+    if (!generator_->program().checks.empty()) queue.note_checks();
   }
 
  private:

@@ -33,15 +33,19 @@ class Import;
 template <class Result, class... Parameters>
 class Import<Result(Parameters...)> {
  public:
-  Import(const Library& library, const char* name)
-      : unchecked(reinterpret_cast<Result (*)(Parameters...)>(library.find(name))), name_(name) {}
+  Import(const Library& library, std::string name)
+      : unchecked(reinterpret_cast<Result (*)(Parameters...)>(library.find(name.c_str()))),
+        name_(std::move(name)) {}
 
-  void operator()(Parameters... arguments) const { check(unchecked(arguments...), name_); }
+  void operator()(Parameters... arguments) const {
+    const Result status = unchecked(arguments...);
+    if (status != Result()) check(status, name_.c_str());  // Each library's success is 0.
+  }
 
   Result (*unchecked)(Parameters...);
 
  private:
-  const char* name_;
+  std::string name_;
 };
 
 // Declares `function`, found in the `library` that is in scope. The headers map many names to

@@ -1,8 +1,6 @@
 // Float products go to cuBLASLt, and those that it can't take to the generated kernel.
 #include <cublasLt.h>
 
-#include <map>
-
 #include "gemm_shape.hpp"
 #include "plan.hpp"
 
@@ -49,22 +47,16 @@ using Layout = Owned<cublasLtMatrixLayout_t, blas, &Blas::cublasLtMatrixLayoutDe
 using Preference = Owned<cublasLtMatmulPreference_t, blas, &Blas::cublasLtMatmulPreferenceDestroy>;
 using Algorithm = std::optional<cublasLtMatmulHeuristicResult_t>;
 
-constexpr size_t kBiasOperand = 2;
+constexpr size_t kFactors = 2;
 constexpr uint32_t kVectorBytes = 16;
 constexpr uint64_t kMostWorkspace = uint64_t{32} << 20;
 
 // Threads may share a handle. It belongs to the device that was current when it was made.
-cublasLtHandle_t handle_for(const Device& device) {
-  static std::mutex mutex;
-  static auto* const handles = new std::map<const Device*, cublasLtHandle_t>;
-  const std::scoped_lock lock(mutex);
-  if (!handles->contains(&device)) {
-    cublasLtHandle_t handle = nullptr;
-    blas().cublasLtCreate(&handle);
-    handles->emplace(&device, handle);
-  }
-  return handles->at(&device);
-}
+struct BlasSession {
+  BlasSession() { blas().cublasLtCreate(&handle); }
+
+  cublasLtHandle_t handle = nullptr;
+};
 
 // The library checks a value's size, so each has the type that its attribute's comment gives.
 template <class Value>
@@ -117,16 +109,16 @@ Operation make_operation(const GemmShape& shape, tenon_dtype dtype, bool has_bia
 // Only a launch shows how its operands are aligned, so there is an algorithm for each case.
 class BlasPlan final : public Plan {
  public:
-  BlasPlan(Device& device, const tenon_problem& problem, const GemmShape& shape)
+  BlasPlan(Device& device, const tenon_problem& problem, const GemmShape& shape, Addends addends)
       : shape_(shape),
         dtype_(problem.layouts[0].dtype),
         result_dtype_(problem.layouts[shape.result.operand].dtype),
-        has_bias_(problem.formula != nullptr),
-        handle_(handle_for(device)),
-        operation_(make_operation(shape, dtype_, has_bias_)),
-        left_(make_layout(shape.left, dtype_, shape.batch)),
-        right_(make_layout(shape.right, dtype_, shape.batch)),
-        result_(make_layout(shape.result, result_dtype_, shape.batch)),
+        addends_(addends),
+        handle_(per_device<BlasSession>(device).handle),
+        operation_(make_operation(shape, dtype_, addends.bias.has_value())),
+        left_(make_layout(shape.left, dtype_, shape.batch.size)),
+        right_(make_layout(shape.right, dtype_, shape.batch.size)),
+        result_(make_layout(shape.result, result_dtype_, shape.batch.size)),
         aligned_(choose(kVectorBytes)),
         unaligned_(choose(1)),
         fallback_(unaligned_ ? nullptr
@@ -139,20 +131,20 @@ class BlasPlan final : public Plan {
                     unaligned_ ? unaligned_->workspaceSize : 0);
   }
 
-  void run(Stream& stream, const tenon_launch& launch) override {
+  void run(Queue& queue, const tenon_launch& launch) override {
     const Algorithm& algorithm = is_aligned(launch) ? aligned_ : unaligned_;
-    if (!algorithm) return fallback_->run(stream, launch);
-    const std::scoped_lock lock(mutex_);
-    if (has_bias_) {
-      set(operation_, CUBLASLT_MATMUL_DESC_BIAS_POINTER, address(launch, kBiasOperand, 0));
-    }
+    if (!algorithm) return fallback_->run(queue, launch);
+    std::unique_lock lock(mutex_, std::defer_lock);
+    if (addends_.bias) lock.lock();
+    const void* beta = addends_.matrix ? host_scalar<1>(dtype_) : host_scalar<0>(dtype_);
     for (int64_t call = 0; call < shape_.calls.batch_count(); ++call) {
-      void* result = address(launch, shape_.result.operand, call);
+      const auto at = [&](size_t operand) { return address(launch, operand, call); };
+      if (addends_.bias) set(operation_, CUBLASLT_MATMUL_DESC_BIAS_POINTER, at(*addends_.bias));
       blas().cublasLtMatmul(handle_, operation_.get(), host_scalar<1>(dtype_),
-                            address(launch, shape_.left.operand, call), left_.get(),
-                            address(launch, shape_.right.operand, call), right_.get(),
-                            host_scalar<0>(dtype_), result, result_.get(), result, result_.get(),
-                            &algorithm->algo, launch.scratch, scratch_bytes(), stream.handle());
+                            at(shape_.left.operand), left_.get(), at(shape_.right.operand),
+                            right_.get(), beta, at(addends_.matrix.value_or(shape_.result.operand)),
+                            result_.get(), at(shape_.result.operand), result_.get(),
+                            &algorithm->algo, launch.scratch, scratch_bytes(), queue.handle());
     }
   }
 
@@ -171,7 +163,7 @@ class BlasPlan final : public Plan {
     set(wishes, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, result);
     set(wishes, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, result);
     // The heuristic reads the bias's alignment from its address, and nothing through it.
-    if (has_bias_) set(operation_, CUBLASLT_MATMUL_DESC_BIAS_POINTER, handle_of(result));
+    if (addends_.bias) set(operation_, CUBLASLT_MATMUL_DESC_BIAS_POINTER, handle_of(result));
 
     cublasLtMatmulHeuristicResult_t best{};
     int found = 0;
@@ -185,8 +177,8 @@ class BlasPlan final : public Plan {
   }
 
   void* address(const tenon_launch& launch, size_t operand, int64_t call) const {
-    const int size = plugin::dtype_size(operand < kBiasOperand ? dtype_ : result_dtype_);
-    return handle_of(address_of(launch.operands[operand].buffer) + launch.operands[operand].offset +
+    const int size = plugin::dtype_size(operand < kFactors ? dtype_ : result_dtype_);
+    return handle_of(address_of(launch.operands[operand]) +
                      shape_.calls.batch_offset(operand, call) * size);
   }
 
@@ -202,7 +194,7 @@ class BlasPlan final : public Plan {
   GemmShape shape_;
   tenon_dtype dtype_;
   tenon_dtype result_dtype_;
-  bool has_bias_;
+  Addends addends_;
   cublasLtHandle_t handle_;
   std::mutex mutex_;  // The bias's address is set on the operation itself.
   Operation operation_;
@@ -221,12 +213,11 @@ std::unique_ptr<Plan> make_matmul_plan(Device& device, const tenon_problem& prob
 
   // When an epilogue is declined, the core asks for the plain product and follows it with a map.
   const bool has_epilogue = problem.formula != nullptr;
-  if (has_epilogue &&
-      !(result == dtype && only_adds_input(*problem.formula) && shape->is_bias(kBiasOperand))) {
-    return nullptr;
-  }
+  const std::optional<Addends> addends =
+      has_epilogue ? as_addends(*problem.formula, *shape) : Addends();
+  if (!addends || (has_epilogue && result != dtype)) return nullptr;
   if (result == dtype || result == plugin::value_type(dtype)) {
-    auto plan = std::make_unique<BlasPlan>(device, problem, *shape);
+    auto plan = std::make_unique<BlasPlan>(device, problem, *shape, *addends);
     if (plan->has_algorithm()) return plan;
   }
   return has_epilogue ? nullptr : make_generated_plan(device, problem);

@@ -21,12 +21,21 @@ if cuda_toolkit.found() and cpp.has_header(
   backends += {
     'cuda': {
       'sources': files(
+        'attention.cpp',
         'convolution.cpp',
         'device.cpp',
+        'device_slots.cpp',
+        'dnn.cpp',
+        'dnn_graph.cpp',
         'driver.cpp',
+        'factorization.cpp',
+        'fft.cpp',
         'generated.cpp',
+        'graph.cpp',
+        'lapack.cpp',
         'matmul.cpp',
         'plugin.cpp',
+        'staging.cpp',
         'stream.cpp',
       ),
       'dependencies': cuda_deps,

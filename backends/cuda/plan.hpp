@@ -1,7 +1,9 @@
 // A prepared primitive. It is made and run with its device `Current`.
 #pragma once
 
-#include "stream.hpp"
+#include <tenon/plugin/variants.h>
+
+#include "queue.hpp"
 
 namespace tenon::cuda {
 
@@ -14,16 +16,17 @@ class Plan {
 
   // What each launch needs from the core.
   virtual size_t scratch_bytes() const { return 0; }
-  virtual void run(Stream& stream, const tenon_launch& launch) = 0;
+  virtual bool is_capturable() const { return true; }
+  virtual void run(Queue& queue, const tenon_launch& launch) = 0;
 };
 
 // A library's scaling factor, in the type that it sums this dtype in.
 template <int value>
 const void* host_scalar(tenon_dtype dtype) {
-  static constexpr float kFloat = value;
-  static constexpr double kDouble = value;
-  if (dtype == TENON_FLOAT64) return &kDouble;
-  return &kFloat;
+  alignas(16) static constexpr float kFloat[] = {value, 0};  // The second is the imaginary part.
+  alignas(16) static constexpr double kDouble[] = {value, 0};
+  if (dtype == TENON_FLOAT64 || dtype == TENON_COMPLEX128) return kDouble;
+  return kFloat;
 }
 
 enum class Compile : uint8_t { kNow, kAtFirstRun };
@@ -33,5 +36,8 @@ std::unique_ptr<Plan> make_generated_plan(Device& device, const tenon_problem& p
                                           Compile when = Compile::kNow);
 std::unique_ptr<Plan> make_matmul_plan(Device& device, const tenon_problem& problem);
 std::unique_ptr<Plan> make_convolution_plan(Device& device, const tenon_problem& problem);
+std::unique_ptr<Plan> make_attention_plan(Device& device, const tenon_problem& problem);
+std::unique_ptr<Plan> make_fft_plan(Device& device, const tenon_problem& problem);
+std::unique_ptr<Plan> make_factorization_plan(Device& device, const tenon_problem& problem);
 
 }  // namespace tenon::cuda

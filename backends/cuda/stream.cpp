@@ -3,30 +3,26 @@
 #include <tenon/plugin/source/checks.hpp>
 
 namespace tenon::cuda {
+namespace {
 
 using plugin::source::CheckNumbers;
 
-void Stream::Free::operator()(void* buffer) const {
-  clean_up([&] { driver().cuMemFree(address_of(buffer)); });
+// DLPack's numbers for the two default streams are the driver's handles. None is the legacy one.
+CUstream stream_numbered(const int64_t* number) {
+  return number == nullptr ? CU_STREAM_LEGACY : std::bit_cast<CUstream>(*number);
 }
 
-Stream::Stream(Device& device)
-    : device_(device),
-      handle_(create<decltype(handle_)>(driver().cuStreamCreate, CU_STREAM_NON_BLOCKING)),
-      failure_(handle_of(device.allocate(sizeof CheckNumbers::kNoFailure))) {
+}  // namespace
+
+Stream::Stream(Device& device, Buffer failure)
+    : Queue(device, address_of(failure.get())),
+      failure_word_(std::move(failure)),
+      staging_(device, handle()) {
   clear_failure();
 }
 
 void Stream::clear_failure() const {
   driver().cuMemsetD32Async(failure(), CheckNumbers::kNoFailure, 1, handle());
-  driver().cuStreamSynchronize(handle());
-}
-
-// It waits because the host's memory may be pinned, and is then read after the call returns.
-void Stream::upload(CUdeviceptr to, const void* host, size_t bytes) const {
-  if (bytes == 0) return;
-  driver().cuMemcpyHtoDAsync(to, host, bytes, handle());
-  driver().cuStreamSynchronize(handle());
 }
 
 void Stream::download(void* host, CUdeviceptr from, size_t bytes) const {
@@ -37,32 +33,41 @@ void Stream::download(void* host, CUdeviceptr from, size_t bytes) const {
 
 void Stream::synchronize() {
   const std::scoped_lock lock(failure_mutex_);
-  if (!may_have_failed_.exchange(false)) return driver().cuStreamSynchronize(handle());
+  if (!take_checks()) return driver().cuStreamSynchronize(handle());
   uint32_t number = CheckNumbers::kNoFailure;
   download(&number, failure(), sizeof number);
   if (number == CheckNumbers::kNoFailure) return;
   clear_failure();
+  driver().cuStreamSynchronize(handle());
   throw CheckNumbers::instance().failure(number);
 }
 
-std::unique_ptr<Event> Stream::record() const {
-  auto event = std::make_unique<Event>(Event{
-      device_, create<decltype(Event::handle)>(driver().cuEventCreate, CU_EVENT_DISABLE_TIMING)});
-  driver().cuEventRecord(event->handle.get(), handle());
-  return event;
+void Stream::lend(const int64_t* consumer) const {
+  if (consumer != nullptr && *consumer <= 0) {
+    throw Failure(TENON_ERROR_VALUE,
+                  "cuda: stream must be None, -1, 1 (the legacy default), 2 (the thread's default) "
+                  "or a handle, but is " +
+                      std::to_string(*consumer));
+  }
+  if (stream_numbered(consumer) == handle()) return;
+  Event(device(), handle()).hold_back(stream_numbered(consumer));
 }
 
-void Stream::wait(const Event& event) const {
-  driver().cuStreamWaitEvent(handle(), event.handle.get(), CU_EVENT_WAIT_DEFAULT);
+// Only the legacy stream is sure to still be there, and to be the same on every thread.
+void Stream::reclaim(const int64_t* consumer) const {
+  if (stream_numbered(consumer) == CU_STREAM_LEGACY) {
+    Event(device(), CU_STREAM_LEGACY).hold_back(handle());
+  } else if (stream_numbered(consumer) != handle()) {
+    device().synchronize();
+  }
 }
 
-Scratch::Scratch(const Stream& stream, size_t bytes) : stream_(stream.handle()) {
-  if (bytes == 0) return;
-  driver().cuMemAllocFromPoolAsync(&address_, bytes, stream.device().scratch_pool(), stream_);
+CUdeviceptr Stream::take_scratch(size_t bytes) {
+  CUdeviceptr address = 0;
+  driver().cuMemAllocFromPoolAsync(&address, bytes, device().scratch_pool(), handle());
+  return address;
 }
 
-Scratch::~Scratch() {
-  if (address_ != 0) clean_up([this] { driver().cuMemFreeAsync(address_, stream_); });
-}
+void Stream::return_scratch(CUdeviceptr address) { driver().cuMemFreeAsync(address, handle()); }
 
 }  // namespace tenon::cuda

@@ -1,62 +1,35 @@
 // A stream, and the checks that fail on it. Its device must be `Current`.
 #pragma once
 
-#include <atomic>
-
-#include "device.hpp"
+#include "queue.hpp"
+#include "staging.hpp"
 
 namespace tenon::cuda {
 
-struct Event {
-  Device& device;
-  Owned<CUevent, driver, &Driver::cuEventDestroy> handle;
-};
-
-class Stream {
+class Stream final : public Queue {
  public:
-  explicit Stream(Device& device);
+  explicit Stream(Device& device) : Stream(device, device.allocate(sizeof(uint32_t))) {}
 
-  Device& device() const { return device_; }
-  CUstream handle() const { return handle_.get(); }
-  // The word that a failed check sets. No kernel traps, since that would end the context.
-  CUdeviceptr failure() const { return address_of(failure_.get()); }
-  // Call it after queueing a kernel that has checks.
-  void note_checks() { may_have_failed_ = true; }
-
-  void upload(CUdeviceptr to, const void* host, size_t bytes) const;
+  void upload(CUdeviceptr to, const void* host, size_t bytes) { staging_.upload(to, host, bytes); }
   void download(void* host, CUdeviceptr from, size_t bytes) const;
   // Throws the first check that has failed since the last call.
   void synchronize();
-  std::unique_ptr<Event> record() const;
-  void wait(const Event& event) const;
+
+  // As `tenon_device.dlpack_lend` and `dlpack_reclaim`.
+  void lend(const int64_t* consumer) const;
+  void reclaim(const int64_t* consumer) const;
+
+  CUdeviceptr take_scratch(size_t bytes) override;
+  void return_scratch(CUdeviceptr address) override;
 
  private:
-  struct Free {
-    void operator()(void* buffer) const;
-  };
+  Stream(Device& device, Buffer failure);
 
   void clear_failure() const;
 
-  Device& device_;
-  Owned<CUstream, driver, &Driver::cuStreamDestroy> handle_;
-  std::unique_ptr<void, Free> failure_;
-  std::atomic<bool> may_have_failed_ = false;
+  Buffer failure_word_;
   std::mutex failure_mutex_;
-};
-
-// Device memory for the work that is queued on a stream while this exists.
-class Scratch {
- public:
-  Scratch(const Stream& stream, size_t bytes);
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
-  ~Scratch();
-
-  CUdeviceptr address() const { return address_; }
-
- private:
-  CUstream stream_;
-  CUdeviceptr address_ = 0;
+  Staging staging_;
 };
 
 }  // namespace tenon::cuda

@@ -1,72 +1,13 @@
 // The plugin, through its ABI, on the fake driver and the real NVRTC.
 #include "../../backends/cuda/kernel_source.hpp"
 #include "../../conformance/cases/random_cases.hpp"
-#include "../cpu/product_runner.hpp"
-#include "../plugin_api/program_builder.hpp"
-#include "fake/fake.hpp"
+#include "on_fake_driver.hpp"
 
 namespace tenon::cuda {
 namespace {
 
-using conformance::Builder;
 using conformance::Case;
 using conformance::RandomFormula;
-using fake_cuda::state;
-using testing::GuardedArray;
-using testing::last_error;
-using testing::matches;
-using testing::Product;
-using Sizes = std::vector<int64_t>;
-
-const tenon_device& device() { return *testing::plugin_under_test().devices[0]; }
-
-// Each test has a stream on each device, and must leave no object and no current context behind.
-class Cuda : public ::testing::Test {
- protected:
-  void SetUp() override {
-    for (const int index : {0, 1})
-      ASSERT_EQ(device().create_stream(index, &streams[index]), TENON_OK);
-  }
-
-  void TearDown() override {
-    for (void* stream : streams) device().destroy_stream(stream);
-    EXPECT_EQ(state().live_objects, 0);
-    EXPECT_EQ(state().context_depth, 0);
-    state() = {};
-  }
-
-  // Prepares a problem, and runs it once if there is a launch.
-  tenon_status run(tenon_problem problem, std::optional<tenon_launch> launch = {}) {
-    const tenon_primitive& primitive = testing::primitive_under_test(problem.primitive);
-    tenon_plan plan{.size = sizeof plan};
-    tenon_status status = primitive.prepare(&problem, &plan);
-    if (status != TENON_OK) return status;
-    if (launch) {
-      launch->stream = streams[problem.device_index];
-      status = primitive.run(plan.handle, &*launch);
-    }
-    primitive.release(plan.handle);
-    return status;
-  }
-
-  tenon_status run(int32_t primitive, const plugin::Program& program, int index,
-                   std::optional<tenon_launch> launch = {}) {
-    const plugin::FormulaView formula(program);
-    return run({.primitive = primitive, .device_index = index, .formula = formula.get()}, launch);
-  }
-
-  // The fake's device addresses are the host's.
-  std::pair<tenon_status, GuardedArray> run(const Product& product) {
-    tenon_status status = TENON_OK;
-    GuardedArray result = product.with_problem([&](const tenon_problem& problem) {
-      return product.with_launch(
-          [&](const tenon_launch& launch, auto&) { status = run(problem, launch); });
-    });
-    return {status, std::move(result)};
-  }
-
-  void* streams[2] = {};
-};
 
 TEST_F(Cuda, ListsEachDevice) {
   ASSERT_EQ(device().count, 2);
@@ -231,8 +172,34 @@ TEST_F(Cuda, BlasAddsABiasAndOtherEpiloguesAreDeclined) {
   const Product biased = product_with(TENON_OP_ADD, {0, 1});
   EXPECT_TRUE(matches(run(biased).second, reference_matmul(biased)));
   EXPECT_EQ(run(product_with(TENON_OP_MUL, {0, 1})).first, TENON_DECLINED);
-  for (const Sizes& strides : {Sizes{1, 0}, Sizes{0, 2}, Sizes{5, 1}}) {
+  for (const Sizes& strides : {Sizes{1, 0}, Sizes{0, 2}, Sizes{1, 3}}) {
     EXPECT_EQ(run(product_with(TENON_OP_ADD, strides)).first, TENON_DECLINED);
+  }
+}
+
+TEST_F(Cuda, BlasAddsAMatrixBesideTheBiasUnlessThatSkipsARounding) {
+  auto random = testing::seeded(5);
+  const auto array = [&](const Sizes& sizes, const Sizes& strides = {}) {
+    return GuardedArray(TENON_FLOAT32, sizes, strides).fill_small_integers(random);
+  };
+  const auto product_with = [&](uint16_t between) {
+    Builder code;
+    const int32_t matrix = code.load(TENON_FLOAT32);
+    const int32_t bias = code.load(TENON_FLOAT32);
+    int32_t sum = code.emit(TENON_OP_ADD, TENON_FLOAT32, bias,
+                            code.source(TENON_OP_ARGUMENT, TENON_FLOAT32, 0));
+    if (between != TENON_OP_ADD)
+      sum = code.emit(between, TENON_FLOAT32, sum, sum, -1, TENON_FLOAT16);
+    code.output(TENON_FLOAT32, code.emit(TENON_OP_ADD, TENON_FLOAT32, sum, matrix));
+    return Product{.operands = {array({3, 4}), array({4, 5}), array({3, 5}), array({3, 5}, {0, 1}),
+                                GuardedArray(TENON_FLOAT32, {3, 5})},
+                   .epilogue = code};
+  };
+  const Product residual = product_with(TENON_OP_ADD);
+  EXPECT_TRUE(matches(run(residual, true).second, reference_matmul(residual)));
+  EXPECT_EQ(state().blas_calls, 1);
+  for (const uint16_t op : {TENON_OP_NARROW, TENON_OP_MAX}) {
+    EXPECT_EQ(run(product_with(op)).first, TENON_DECLINED);
   }
 }
 

@@ -9,7 +9,6 @@ namespace tenon::cuda {
 namespace {
 
 using Sizes = std::vector<int64_t>;
-using Ints = std::vector<int>;
 
 std::unique_ptr<source::Generator> generator_for(int32_t primitive,
                                                  const plugin::Program& program) {
@@ -81,37 +80,40 @@ TEST(Arguments, FillTheKernelsArray) {
 }
 
 // All three operands have these sizes, and the last two the same strides.
-std::optional<DenseConvolution> dense(const Sizes& sizes, const Sizes& first, const Sizes& others) {
+std::optional<DenseConvolution> dense(const Sizes& sizes, const Sizes& first, const Sizes& others,
+                                      int64_t padding = 6) {
   const auto layout = [&](const Sizes& strides) {
     return tenon_layout{TENON_FLOAT32, static_cast<uint32_t>(sizes.size()), sizes.data(),
                         strides.data()};
   };
   const tenon_layout layouts[] = {layout(first), layout(others), layout(others)};
-  return as_dense_convolution({.layout_count = 3,
+  return as_dense_convolution({.primitive = TENON_CONVOLUTION,
+                               .layout_count = 3,
                                .layouts = layouts,
                                .groups = 1,
-                               .stride = {2, 3},
-                               .padding = {4, 5},
-                               .dilation = {6, 7}});
+                               .stride = {2, 1},
+                               .padding = {padding, 2},
+                               .dilation = {3, 1}});
 }
 
-TEST(ConvolutionShape, TakesDenseOperandsOfOneFormat) {
+TEST(ConvolutionShape, TakesDenseOperandsOfOneFormatWhoseSizesAgree) {
   const Sizes planar{60, 20, 5, 1};
   const Sizes interleaved{60, 1, 15, 3};
-  EXPECT_FALSE(dense({2, 3, 4, 5}, planar, planar).value().is_channels_last);
-  EXPECT_TRUE(dense({2, 3, 4, 5}, interleaved, interleaved).value().is_channels_last);
+  EXPECT_EQ(dense({2, 3, 4, 5}, planar, planar).value().operands[0].strides, planar);
+  EXPECT_EQ(dense({2, 3, 4, 5}, interleaved, interleaved).value().operands[2].strides, interleaved);
+  EXPECT_FALSE(dense({2, 3, 4, 5}, planar, planar, 5));
   EXPECT_FALSE(dense({2, 3, 4, 5}, planar, interleaved));
-  EXPECT_FALSE(dense({2, 3, 4, 4}, planar, planar));
+  EXPECT_FALSE(dense({2, 2, 4, 5}, planar, planar));
   EXPECT_FALSE(dense({40'000'000, 3, 4, 5}, planar, planar));
 }
 
 TEST(ConvolutionShape, OneSpatialAxisBecomesTwo) {
   const DenseConvolution shape = dense({1, 3, 4}, {0, 1, 3}, {12, 1, 3}).value();
-  EXPECT_EQ(shape.input.sizes, (Ints{1, 3, 4, 1}));
-  EXPECT_EQ(shape.input.strides, (Ints{12, 1, 3, 3}));
-  EXPECT_EQ(shape.stride, (Ints{2, 1}));
-  EXPECT_EQ(shape.padding, (Ints{4, 0}));
-  EXPECT_EQ(shape.dilation, (Ints{6, 1}));
+  EXPECT_EQ(shape.operands[0].sizes, (Sizes{1, 3, 4, 1}));
+  EXPECT_EQ(shape.operands[0].strides, (Sizes{12, 1, 3, 3}));
+  EXPECT_EQ(shape.stride, (Sizes{2, 1}));
+  EXPECT_EQ(shape.padding, (Sizes{6, 0}));
+  EXPECT_EQ(shape.dilation, (Sizes{3, 1}));
 }
 
 }  // namespace

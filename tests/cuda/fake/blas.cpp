@@ -45,7 +45,7 @@ cublasStatus_t assign(Value& value, const void* bytes, size_t size) {
 const char* cublasLtGetStatusString(cublasStatus_t /*status*/) { return "fake error"; }
 
 cublasStatus_t cublasLtCreate(cublasLtHandle_t* /*handle*/) {
-  return valid_if(fake_cuda::state().context_depth > 0);
+  return valid_if(fake_cuda::current_context() != nullptr);
 }
 
 cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t* handle, cublasComputeType_t compute,
@@ -124,29 +124,35 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t, cublasLtMatmulDe
 
 cublasStatus_t cublasLtMatmul(cublasLtHandle_t, cublasLtMatmulDesc_t handle, const void* alpha,
                               const void* a, cublasLtMatrixLayout_t a_layout, const void* b,
-                              cublasLtMatrixLayout_t b_layout, const void* beta, const void*,
-                              cublasLtMatrixLayout_t, void* d, cublasLtMatrixLayout_t d_layout,
-                              const cublasLtMatmulAlgo_t*, void*, size_t, cudaStream_t) {
+                              cublasLtMatrixLayout_t b_layout, const void* beta, const void* c,
+                              cublasLtMatrixLayout_t c_layout, void* d,
+                              cublasLtMatrixLayout_t d_layout, const cublasLtMatmulAlgo_t*, void*,
+                              size_t, cudaStream_t stream) {
   const auto floats = [](const void* address) { return static_cast<const float*>(address); };
   const Operation& operation = from(handle);
   const Layout& left = from(a_layout);
   const Layout& right = from(b_layout);
   const Layout& result = from(d_layout);
   const int64_t depth = operation.transpose_a == CUBLAS_OP_T ? left.rows : left.columns;
-  for (int64_t matrix = 0; matrix < result.batch; ++matrix) {
-    for (int64_t row = 0; row < result.rows; ++row) {
-      for (int64_t column = 0; column < result.columns; ++column) {
-        float sum = operation.epilogue == CUBLASLT_EPILOGUE_BIAS ? operation.bias[row] : 0;
-        for (int64_t k = 0; k < depth; ++k) {
-          sum += floats(a)[left.place(matrix, row, k, operation.transpose_a)] *
-                 floats(b)[right.place(matrix, k, column, operation.transpose_b)];
+  const Layout& addend = from(c_layout);
+  const auto work = [=, factor = *floats(beta)] {
+    for (int64_t matrix = 0; matrix < result.batch; ++matrix) {
+      for (int64_t row = 0; row < result.rows; ++row) {
+        for (int64_t column = 0; column < result.columns; ++column) {
+          float sum = operation.epilogue == CUBLASLT_EPILOGUE_BIAS ? operation.bias[row] : 0;
+          if (factor != 0) sum += factor * floats(c)[addend.place(matrix, row, column)];
+          for (int64_t k = 0; k < depth; ++k) {
+            sum += floats(a)[left.place(matrix, row, k, operation.transpose_a)] *
+                   floats(b)[right.place(matrix, k, column, operation.transpose_b)];
+          }
+          static_cast<float*>(d)[result.place(matrix, row, column)] = sum;
         }
-        static_cast<float*>(d)[result.place(matrix, row, column)] = sum;
       }
     }
-  }
+  };
   ++fake_cuda::state().blas_calls;
-  return valid_if(*floats(alpha) == 1 && *floats(beta) == 0 && left.batch == result.batch &&
+  return valid_if(*floats(alpha) == 1 && left.batch == result.batch &&
                   right.batch == result.batch && left.rows * left.columns == result.rows * depth &&
-                  right.rows * right.columns == result.columns * depth);
+                  right.rows * right.columns == result.columns * depth &&
+                  fake_cuda::enqueue(stream, work));
 }

@@ -1,85 +1,97 @@
-#include <cuda.h>
+// Starting, contexts, memory and kernels.
+#include <elf.h>
 
 #include <cstdlib>
 #include <cstring>
 #include <map>
+#include <span>
 #include <string_view>
 #include <vector>
 
-#include "fake.hpp"
+#include "objects.hpp"
 
-fake_cuda::State& fake_cuda::state() {
-  static auto* const instance = new State;
-  return *instance;
-}
-
-struct CUctx_st {
-  int device;
+struct CUmod_st {
+  size_t parameter_bytes;
 };
-struct CUstream_st {
-  CUcontext context;
-};
-struct CUevent_st {
-  CUcontext context;
-};
-struct CUmod_st {};
 struct CUfunc_st {
   CUcontext context;
+  size_t parameter_bytes;
 };
 struct CUmemPoolHandle_st {};
 
+using namespace fake_cuda;
+
 namespace {
 
-using fake_cuda::state;
-
 CUctx_st contexts[] = {{0}, {1}};
-CUfunc_st functions[] = {{&contexts[0]}, {&contexts[1]}};
-CUmod_st any_module;
 CUmemPoolHandle_st any_pool;
-CUcontext stack[8];
-
-CUcontext current() {
-  return state().context_depth == 0 ? nullptr : stack[state().context_depth - 1];
-}
-
-CUresult require_context() {
-  return current() != nullptr ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
-}
-
-template <class Object>
-CUresult require_current(Object* object) {
-  return object->context == current() ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
-}
-
-template <class Object>
-CUresult create(Object** object) {
-  *object = new Object{current()};
-  ++state().live_objects;
-  return require_context();
-}
-
-template <class Object>
-CUresult destroy(Object* object) {
-  delete object;
-  --state().live_objects;
-  return CUDA_SUCCESS;
-}
+thread_local CUcontext stack[8];
+thread_local int stacked = 0;
 
 int setting(const char* name, int otherwise) {
   const char* text = std::getenv(name);
   return text != nullptr ? static_cast<int>(std::strtol(text, nullptr, 10)) : otherwise;
 }
 
-void* memory(CUdeviceptr address) {
-  return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
-}
+class Heap {
+ public:
+  CUresult allocate(CUdeviceptr* address, size_t bytes) {
+    if (bytes == 0) return CUDA_ERROR_INVALID_VALUE;
+    if (bytes > static_cast<size_t>(state().free_bytes)) return CUDA_ERROR_OUT_OF_MEMORY;
+    *address = reinterpret_cast<CUdeviceptr>(operator new(bytes, std::align_val_t(256)));
+    sizes_[*address] = bytes;
+    ++state().live_objects;
+    return require_context();
+  }
 
-std::map<CUdeviceptr, std::vector<std::byte>>& buffers() {
-  static auto* const all = new std::map<CUdeviceptr, std::vector<std::byte>>;
-  return *all;
+  CUresult free(CUdeviceptr address) {
+    if (sizes_.erase(address) == 0) return CUDA_ERROR_INVALID_VALUE;
+    operator delete(memory(address), std::align_val_t(256));
+    --state().live_objects;
+    return CUDA_SUCCESS;
+  }
+
+  bool contains(CUdeviceptr address, size_t bytes) const {
+    const auto after = sizes_.upper_bound(address);
+    return after != sizes_.begin() &&
+           address + bytes <= std::prev(after)->first + std::prev(after)->second;
+  }
+
+ private:
+  std::map<CUdeviceptr, size_t> sizes_;
+};
+
+Heap& device_heap = *new Heap;
+Heap& pinned_heap = *new Heap;
+
+// The size of the kernel's one parameter, from the cubin's EIATTR_CBANK_PARAM_SIZE record.
+size_t parameter_bytes(const char* image) {
+  const auto& file = *reinterpret_cast<const Elf64_Ehdr*>(image);
+  const auto* sections = reinterpret_cast<const Elf64_Shdr*>(image + file.e_shoff);
+  for (const Elf64_Shdr& section : std::span(sections, file.e_shnum)) {
+    const char* name = image + sections[file.e_shstrndx].sh_offset + section.sh_name;
+    if (std::string_view(name) != ".nv.info.entry") continue;
+    const auto* words = reinterpret_cast<const uint16_t*>(image + section.sh_offset);
+    for (size_t i = 0; i < section.sh_size / 2;
+         i += 2 + (words[i] % 256 == 4 ? words[i + 1] / 2 : 0)) {
+      if (words[i] == 0x1903) return words[i + 1];
+    }
+  }
+  return 0;
 }
 
 }  // namespace
+
+State& fake_cuda::state() {
+  static auto* const instance = new State{.is_lazy = setting("FAKE_CUDA_LAZY", 0) != 0};
+  return *instance;
+}
+
+CUcontext fake_cuda::current_context() { return stacked == 0 ? nullptr : stack[stacked - 1]; }
+
+bool fake_cuda::is_pinned(const void* host, size_t bytes) {
+  return pinned_heap.contains(reinterpret_cast<CUdeviceptr>(host), bytes);
+}
 
 CUresult cuDriverGetVersion(int* version) {
   *version = setting("FAKE_CUDA_VERSION", CUDA_VERSION);
@@ -131,33 +143,46 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
   return CUDA_SUCCESS;
 }
 
+CUresult cuCtxGetCurrent(CUcontext* context) {
+  *context = current_context();
+  return CUDA_SUCCESS;
+}
+
 CUresult cuCtxPushCurrent(CUcontext context) {
-  if (state().context_depth == std::ssize(stack)) return CUDA_ERROR_INVALID_VALUE;
-  stack[state().context_depth++] = context;
+  if (stacked == std::ssize(stack)) return CUDA_ERROR_INVALID_VALUE;
+  stack[stacked++] = context;
+  ++state().context_switches;
   return CUDA_SUCCESS;
 }
 
 CUresult cuCtxPopCurrent(CUcontext* context) {
-  if (current() == nullptr) return CUDA_ERROR_INVALID_CONTEXT;
-  *context = stack[--state().context_depth];
+  if (stacked == 0) return CUDA_ERROR_INVALID_CONTEXT;
+  *context = stack[--stacked];
+  ++state().context_switches;
   return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSetCurrent(CUcontext context) {
+  stacked = std::max(stacked - 1, 0);
+  return context != nullptr ? cuCtxPushCurrent(context) : CUDA_SUCCESS;
 }
 
 CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
-  if (bytes == 0) return CUDA_ERROR_INVALID_VALUE;
-  if (bytes > static_cast<size_t>(state().free_bytes)) return CUDA_ERROR_OUT_OF_MEMORY;
-  std::vector<std::byte> buffer(bytes);
-  *address = reinterpret_cast<CUdeviceptr>(buffer.data());
-  buffers()[*address] = std::move(buffer);
-  ++state().live_objects;
-  return require_context();
+  return device_heap.allocate(address, bytes);
 }
 
 CUresult cuMemFree(CUdeviceptr address) {
-  if (current() == nullptr || buffers().erase(address) == 0) return CUDA_ERROR_INVALID_VALUE;
-  --state().live_objects;
-  return CUDA_SUCCESS;
+  return current_context() != nullptr ? device_heap.free(address) : CUDA_ERROR_INVALID_CONTEXT;
 }
+
+CUresult cuMemHostAlloc(void** host, size_t bytes, unsigned /*flags*/) {
+  CUdeviceptr address = 0;
+  const CUresult status = pinned_heap.allocate(&address, bytes);
+  *host = memory(address);
+  return status;
+}
+
+CUresult cuMemFreeHost(void* host) { return pinned_heap.free(reinterpret_cast<CUdeviceptr>(host)); }
 
 CUresult cuMemPoolCreate(CUmemoryPool* pool, const CUmemPoolProps* /*properties*/) {
   *pool = &any_pool;
@@ -166,69 +191,48 @@ CUresult cuMemPoolCreate(CUmemoryPool* pool, const CUmemPoolProps* /*properties*
 
 CUresult cuMemPoolSetAttribute(CUmemoryPool, CUmemPool_attribute, void*) { return CUDA_SUCCESS; }
 
-CUresult cuMemAllocFromPoolAsync(CUdeviceptr* address, size_t bytes, CUmemoryPool, CUstream) {
-  return cuMemAlloc(address, bytes);
+// In a graph it would be a node, which the plugin means not to have.
+CUresult cuMemAllocFromPoolAsync(CUdeviceptr* address, size_t bytes, CUmemoryPool,
+                                 CUstream stream) {
+  return is_capturing(stream) ? CUDA_ERROR_NOT_SUPPORTED : cuMemAlloc(address, bytes);
 }
 
-CUresult cuMemFreeAsync(CUdeviceptr address, CUstream /*stream*/) { return cuMemFree(address); }
-
-CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes, CUstream stream) {
-  std::memcpy(memory(to), from, bytes);
-  return require_current(stream);
-}
-
-CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t bytes, CUstream stream) {
-  std::memcpy(to, memory(from), bytes);
-  return require_current(stream);
-}
-
-CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
-  return cuMemcpyDtoHAsync(memory(to), from, bytes, stream);
-}
-
-CUresult cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t count, CUstream stream) {
-  std::fill_n(static_cast<unsigned*>(memory(to)), count, value);
-  return require_current(stream);
-}
-
-CUresult cuStreamCreate(CUstream* stream, unsigned /*flags*/) { return create(stream); }
-CUresult cuStreamDestroy(CUstream stream) { return destroy(stream); }
-CUresult cuStreamSynchronize(CUstream stream) { return require_current(stream); }
-CUresult cuStreamWaitEvent(CUstream stream, CUevent, unsigned) { return require_current(stream); }
-
-CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) { return create(event); }
-CUresult cuEventDestroy(CUevent event) { return destroy(event); }
-
-CUresult cuEventRecord(CUevent event, CUstream stream) {
-  return event->context == stream->context ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
+  return enqueue(stream, [=] { device_heap.free(address); }) ? CUDA_SUCCESS
+                                                             : CUDA_ERROR_INVALID_HANDLE;
 }
 
 // A cubin is an ELF file, whose flags name its architecture.
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   constexpr size_t kArchitectureByte = 49;
   const auto* bytes = static_cast<const char*>(image);
-  if (current() == nullptr) return CUDA_ERROR_INVALID_CONTEXT;
+  if (current_context() == nullptr) return CUDA_ERROR_INVALID_CONTEXT;
   if (std::string_view(bytes, 4) != "\177ELF") return CUDA_ERROR_INVALID_IMAGE;
-  if (bytes[kArchitectureByte] != (current()->device == 0 ? 90 : 80)) {
+  if (bytes[kArchitectureByte] != (current_context()->device == 0 ? 90 : 80)) {
     return CUDA_ERROR_NO_BINARY_FOR_GPU;
   }
-  *module = &any_module;
-  return CUDA_SUCCESS;
+  *module = new CUmod_st{parameter_bytes(bytes)};
+  return (*module)->parameter_bytes != 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_IMAGE;
 }
 
-CUresult cuModuleGetFunction(CUfunction* function, CUmodule /*module*/, const char* /*name*/) {
-  *function = &functions[current()->device];
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* /*name*/) {
+  *function = new CUfunc_st{current_context(), module->parameter_bytes};
   return CUDA_SUCCESS;
 }
 
 CUresult cuLaunchKernel(CUfunction function, unsigned width, unsigned height, unsigned depth,
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned /*shared*/,
                         CUstream stream, void** parameters, void** /*extra*/) {
-  if (function->context != stream->context) return CUDA_ERROR_INVALID_HANDLE;
-  const fake_cuda::Launch launch{stream->context->device, int64_t{width} * height * depth,
-                                 int64_t{block_x} * block_y * block_z,
-                                 static_cast<const int64_t*>(parameters[0])};
+  if (function->context != context_of(stream)) return CUDA_ERROR_INVALID_HANDLE;
+  if (function->context != current_context()) return CUDA_ERROR_INVALID_CONTEXT;
+  Launch launch{function->context->device, int64_t{width} * height * depth,
+                int64_t{block_x} * block_y * block_z, static_cast<const int64_t*>(parameters[0])};
   if (launch.blocks == 0 || launch.block_size > 1024) return CUDA_ERROR_INVALID_VALUE;
-  if (state().on_launch) state().on_launch(launch);
-  return require_current(stream);
+  if (!state().on_launch) return CUDA_SUCCESS;
+  const std::vector words(launch.arguments, launch.arguments + function->parameter_bytes / 8);
+  enqueue(stream, [=]() mutable {
+    launch.arguments = words.data();
+    if (state().on_launch) state().on_launch(launch);
+  });
+  return CUDA_SUCCESS;
 }

@@ -1,8 +1,12 @@
-// Stand-ins for NVIDIA's driver and cuBLASLt, so that the plugin's host code runs with no GPU. The
-// driver has two devices whose memory is the host's. It takes kernels, and never runs them.
+// Stand-ins for NVIDIA's driver and libraries, so that the plugin's host code runs with no GPU. The
+// driver has two devices whose memory is the host's. It takes kernels, and never runs them. The
+// libraries compute on the host.
 //
-// FAKE_CUDA_VERSION and FAKE_CUDA_INIT_STATUS set what starting it gives.
+// FAKE_CUDA_VERSION and FAKE_CUDA_INIT_STATUS set what starting it gives. FAKE_CUDA_LAZY sets
+// `is_lazy`.
 #pragma once
+
+#include <cuda.h>
 
 #include <cstdint>
 #include <functional>
@@ -18,12 +22,20 @@ struct Launch {
 
 struct State {
   std::function<void(const Launch&)> on_launch;
+  // Work is done only when something waits for it, so a missing wait gives a wrong value.
+  bool is_lazy = false;
   int64_t free_bytes = int64_t{1} << 30;
-  int context_depth = 0;
-  int live_objects = 0;  // Buffers, streams and events.
+  int live_objects = 0;  // Buffers, pinned memory, streams, events and graphs.
+  int waits = 0;         // Of the host, for a stream or an event.
+  int context_switches = 0;
   int blas_calls = 0;
 };
 
 State& state();
+
+// For the libraries. False if the stream is gone, or isn't of the current context.
+bool enqueue(CUstream stream, std::function<void()> work);
+CUcontext current_context();
+bool is_capturing(CUstream stream);
 
 }  // namespace fake_cuda

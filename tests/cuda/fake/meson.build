@@ -1,15 +1,34 @@
 fake_driver = shared_library(
   'cuda',
   'driver.cpp',
+  'streams.cpp',
   soversion: '1',
   dependencies: cuda_headers_dep,
   override_options: ['optimization=1'],
 )
-fake_blas = shared_library(
-  'cublasLt',
-  'blas.cpp',
-  soversion: cuda_toolkit.version().split('.')[0],
-  dependencies: cuda_headers_dep,
-  link_with: fake_driver,
-  override_options: ['optimization=1'],
+
+fake_lapack = static_library(
+  'fake_lapack',
+  'lapack.cpp',
+  dependencies: cuda_deps,
+  pic: true,
+  override_options: ['optimization=0'],
 )
+
+# By their names in CUDA 13.
+fake_libraries = []
+foreach name, arguments : {
+  'cublas': {'soversion': '13', 'link_whole': fake_lapack},
+  'cublasLt': {'soversion': '13', 'sources': 'blas.cpp'},
+  'cudnn': {'soversion': '9', 'sources': ['dnn.cpp', 'dnn_evaluator.cpp']},
+  'cufft': {'soversion': '12', 'sources': 'fft.cpp'},
+  'cusolver': {'soversion': '12', 'link_whole': fake_lapack},
+}
+  fake_libraries += shared_library(
+    name,
+    dependencies: cuda_deps,
+    link_with: fake_driver,
+    override_options: ['optimization=1'],
+    kwargs: arguments,
+  )
+endforeach

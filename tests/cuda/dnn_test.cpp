@@ -1,0 +1,121 @@
+// Convolutions and attention, whose graphs the real cuDNN checks and plans.
+#include "../../conformance/cases/convolution.hpp"
+#include "on_fake_driver.hpp"
+
+#include <tenon/plugin/variants.h>
+
+namespace tenon::cuda {
+namespace {
+
+using conformance::values_of;
+
+double dot(const GuardedArray& a, const GuardedArray& b) {
+  const std::vector<double> first = values_of(a);
+  return std::inner_product(first.begin(), first.end(), values_of(b).begin(), 0.0);
+}
+
+class CudaDnn : public Cuda {
+ protected:
+  // Products of -1, 0 and 1 sum exactly here. The gradients are the convolution's adjoints.
+  void check_convolution(tenon_dtype dtype, const Sizes& images, const Sizes& filters,
+                         tenon_problem options, bool is_channels_last) {
+    SCOPED_TRACE(::testing::Message() << "dtype " << +dtype << ", rank " << images.size());
+    const auto blank = [&](const Sizes& sizes) {
+      return GuardedArray(dtype, sizes,
+                          is_channels_last ? conformance::channels_last_strides(sizes) : Sizes());
+    };
+    const auto filled = [&](const Sizes& sizes) {
+      return blank(sizes).fill(
+          [&] { return static_cast<double>(testing::between(random, -1, 1)); });
+    };
+    const auto computed = [&](int32_t primitive, std::vector<GuardedArray> operands) {
+      options.primitive = primitive;
+      const auto [status, result] =
+          run(Product{std::move(operands), options}, primitive == TENON_CONVOLUTION);
+      EXPECT_EQ(status, TENON_OK) << primitive << ": " << last_error
+                                  << ::testing::PrintToString(testing::logged);
+      return result;
+    };
+    const Sizes sizes = conformance::convolved_sizes(options, images, filters);
+    const GuardedArray x = filled(images), w = filled(filters), g = filled(sizes);
+    const GuardedArray y = conformance::convolve(options, x, w, blank(sizes));
+    EXPECT_TRUE(matches(computed(TENON_CONVOLUTION, {x, w, blank(sizes)}), y));
+    EXPECT_EQ(dot(computed(TENON_CONVOLUTION_INPUT_GRADIENT, {g, w, blank(images)}), x), dot(y, g));
+    EXPECT_EQ(dot(computed(TENON_CONVOLUTION_WEIGHT_GRADIENT, {x, g, blank(filters)}), w),
+              dot(y, g));
+  }
+
+  // The heads are interleaved, as a projection leaves them.
+  Product attention(int32_t variant, tenon_dtype dtype, int64_t width = 8) {
+    const auto array = [&](int64_t heads, int64_t length, const Sizes& order) {
+      const Sizes sizes{1, heads, length, width};
+      return GuardedArray(dtype, sizes, conformance::strides_in_order(sizes, order));
+    };
+    return {{array(4, 250, {0, 2, 1, 3}).fill_reals(random),
+             array(2, 270, {0, 1, 2, 3}).fill_reals(random),
+             array(2, 270, {0, 2, 1, 3}).fill_reals(random), array(4, 250, {0, 2, 1, 3})},
+            {.primitive = TENON_ATTENTION, .output_count = 1, .variant = variant, .scale = 2.5}};
+  }
+
+  conformance::Random random = testing::seeded(3);
+};
+
+GuardedArray attend(const Product& product) {
+  const std::vector<double> q = values_of(product.operands[0]), k = values_of(product.operands[1]),
+                            v = values_of(product.operands[2]);
+  GuardedArray result = product.operands[3];
+  const int64_t queries = result.sizes[2], keys = product.operands[1].sizes[2];
+  const int64_t width = result.sizes[3];
+  for (int64_t row = 0; row < result.sizes[1] * queries; ++row) {
+    const int64_t seen =
+        product.options.variant == TENON_ATTEND_CAUSALLY ? row % queries + 1 : keys;
+    std::vector<double> sums(width);
+    double total = 0;
+    for (int64_t key = 0; key < seen; ++key) {
+      const int64_t at = (row / queries / 2 * keys + key) * width;
+      const double weight = std::exp(
+          product.options.scale * std::inner_product(&k[at], &k[at] + width, &q[row * width], 0.0));
+      total += weight;
+      for (int64_t i = 0; i < width; ++i) sums[i] += weight * v[at + i];
+    }
+    for (int64_t i = 0; i < width; ++i) result.set(row * width + i, sums[i] / total);
+  }
+  return result;
+}
+
+TEST_F(CudaDnn, ConvolutionsAndTheirGradients) {
+  const tenon_problem plain{
+      .groups = 1, .stride = {1, 1, 1}, .padding = {1, 0, 1}, .dilation = {1, 1, 1}};
+  const tenon_problem spread{
+      .groups = 2, .stride = {2, 3, 1}, .padding = {2, 1, 0}, .dilation = {2, 1, 1}};
+  check_convolution(TENON_FLOAT32, {2, 4, 8, 7}, {6, 2, 3, 2}, spread, false);
+  check_convolution(TENON_FLOAT32, {2, 3, 5, 5}, {4, 3, 3, 3}, plain, true);
+  check_convolution(TENON_FLOAT64, {1, 4, 9}, {2, 2, 3}, spread, false);
+  check_convolution(TENON_BFLOAT16, {1, 8, 4, 4}, {8, 8, 3, 3}, plain, true);
+  check_convolution(TENON_FLOAT16, {1, 2, 3, 4, 3}, {3, 2, 2, 2, 2}, plain, false);
+}
+
+TEST_F(CudaDnn, Attention) {
+  for (const Product& product : {attention(TENON_ATTEND_TO_ALL, TENON_FLOAT16),
+                                 attention(TENON_ATTEND_CAUSALLY, TENON_BFLOAT16)}) {
+    testing::logged.clear();
+    const auto [status, result] = run(product);
+    ASSERT_EQ(status, TENON_OK) << last_error << ::testing::PrintToString(testing::logged);
+    EXPECT_TRUE(matches(result, attend(product)));
+  }
+}
+
+TEST_F(CudaDnn, AttentionThatIsInDoubtIsDeclined) {
+  std::vector products(4, attention(TENON_ATTEND_TO_ALL, TENON_FLOAT16));
+  products[0].options.variant = TENON_ATTEND_CAUSALLY + 1;
+  products[1].options.scale = -1;
+  products[2].operands.insert(products[2].operands.begin() + 3,
+                              GuardedArray(TENON_FLOAT16, {1, 4, 250, 270}, {0, 0, 0, 1}));
+  products[3].operands[1] = GuardedArray(TENON_FLOAT16, {1, 2, 270, 8}, {0, 4000, 12, 1});
+  products.push_back(attention(TENON_ATTEND_TO_ALL, TENON_FLOAT32));
+  products.push_back(attention(TENON_ATTEND_TO_ALL, TENON_FLOAT16, 4));
+  for (const Product& product : products) EXPECT_EQ(run(product).first, TENON_DECLINED);
+}
+
+}  // namespace
+}  // namespace tenon::cuda
