@@ -23,9 +23,15 @@ class GeneratedPlan final : public Plan {
 
   void run(Queue& queue, const tenon_launch& launch) override {
     const source::Schedule schedule = generator_->schedule(launch);
-    std::vector<int64_t> arguments = make_arguments(generator_->program(), launch, schedule);
-    CUfunction kernel =
-        arguments.size() == usual_count_ ? usual_kernel() : kernel_for(arguments.size());
+    const size_t count = std::max(usual_count_, kFirstBufferWord + schedule.words.size() +
+                                                    generator_->program().operand_dtypes.size());
+    if (count * sizeof(int64_t) > kMostParameterBytes) {
+      throw Failure(TENON_ERROR_VALUE, "cuda: too many axes and operands for one launch");
+    }
+    // The kernel reads none of the words that are left unset.
+    std::array<int64_t, kMostParameterBytes / sizeof(int64_t)> arguments;
+    write_arguments(arguments, generator_->program(), launch, schedule);
+    CUfunction kernel = count == usual_count_ ? usual_kernel() : kernel_for(count);
     const int block = generator_->group_size();
     const Grid grid = grid_for(schedule.geometry.groups(block));
     const Scratch scratch(queue, schedule.scratch_bytes);

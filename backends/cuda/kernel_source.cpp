@@ -54,18 +54,14 @@ size_t argument_count(const plugin::Program& program, size_t rank) {
   return kFirstBufferWord + program.operand_dtypes.size() + source::word_count(program, rank);
 }
 
-std::vector<int64_t> make_arguments(const plugin::Program& program, const tenon_launch& launch,
-                                    const source::Schedule& schedule) {
+void write_arguments(std::span<int64_t> arguments, const plugin::Program& program,
+                     const tenon_launch& launch, const source::Schedule& schedule) {
   const size_t operands = program.operand_dtypes.size();
-  const size_t first_word = kFirstBufferWord + operands;
-  std::vector<int64_t> arguments(
-      std::max(first_word + schedule.words.size(), argument_count(program, kUsualRank)));
   for (size_t operand = 0; operand < operands; ++operand) {
     arguments[kFirstBufferWord + operand] =
         reinterpret_cast<int64_t>(launch.operands[operand].buffer);
   }
-  std::ranges::copy(schedule.words, arguments.data() + first_word);
-  return arguments;
+  std::ranges::copy(schedule.words, &arguments[kFirstBufferWord + operands]);
 }
 
 std::string kernel_text(const source::Generator& generator, size_t argument_count) {

@@ -25,9 +25,10 @@ enum ArgumentWord : uint8_t { kFailureWord, kScratchWord, kPassWord, kFirstBuffe
 // The array's length, for launches of up to `rank` axes.
 size_t argument_count(const plugin::Program& program, size_t rank);
 
-// The array, with zeros for the words before the buffers. It has at least `kUsualRank`'s length.
-std::vector<int64_t> make_arguments(const plugin::Program& program, const tenon_launch& launch,
-                                    const source::Schedule& schedule);
+// Fills in the buffers and the schedule's words. The array must be long enough for the launch's
+// rank.
+void write_arguments(std::span<int64_t> arguments, const plugin::Program& program,
+                     const tenon_launch& launch, const source::Schedule& schedule);
 
 // The kernel whose array has this length.
 std::string kernel_text(const source::Generator& generator, size_t argument_count);

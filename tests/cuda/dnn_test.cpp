@@ -2,6 +2,7 @@
 #include "../../conformance/cases/convolution.hpp"
 #include "on_fake_driver.hpp"
 
+#include <cudnn_graph.h>
 #include <tenon/plugin/variants.h>
 
 namespace tenon::cuda {
@@ -9,14 +10,9 @@ namespace {
 
 using conformance::values_of;
 
-double dot(const GuardedArray& a, const GuardedArray& b) {
-  const std::vector<double> first = values_of(a);
-  return std::inner_product(first.begin(), first.end(), values_of(b).begin(), 0.0);
-}
-
 class CudaDnn : public Cuda {
  protected:
-  // Products of -1, 0 and 1 sum exactly here. The gradients are the convolution's adjoints.
+  // Products of -1, 0 and 1 sum exactly here.
   void check_convolution(tenon_dtype dtype, const Sizes& images, const Sizes& filters,
                          tenon_problem options, bool is_channels_last) {
     SCOPED_TRACE(::testing::Message() << "dtype " << +dtype << ", rank " << images.size());
@@ -28,21 +24,20 @@ class CudaDnn : public Cuda {
       return blank(sizes).fill(
           [&] { return static_cast<double>(testing::between(random, -1, 1)); });
     };
-    const auto computed = [&](int32_t primitive, std::vector<GuardedArray> operands) {
+    const auto check = [&](int32_t primitive, const Sizes& a, const Sizes& b, const Sizes& sizes) {
       options.primitive = primitive;
-      const auto [status, result] =
-          run(Product{std::move(operands), options}, primitive == TENON_CONVOLUTION);
-      EXPECT_EQ(status, TENON_OK) << primitive << ": " << last_error
+      const Product product{{filled(a), filled(b), blank(sizes)}, options};
+      testing::logged.clear();
+      const auto [status, result] = run(product, primitive == TENON_CONVOLUTION);
+      ASSERT_EQ(status, TENON_OK) << primitive << ": " << last_error
                                   << ::testing::PrintToString(testing::logged);
-      return result;
+      EXPECT_TRUE(matches(result, conformance::convolve(primitive, options, product.operands[0],
+                                                        product.operands[1], blank(sizes))));
     };
-    const Sizes sizes = conformance::convolved_sizes(options, images, filters);
-    const GuardedArray x = filled(images), w = filled(filters), g = filled(sizes);
-    const GuardedArray y = conformance::convolve(options, x, w, blank(sizes));
-    EXPECT_TRUE(matches(computed(TENON_CONVOLUTION, {x, w, blank(sizes)}), y));
-    EXPECT_EQ(dot(computed(TENON_CONVOLUTION_INPUT_GRADIENT, {g, w, blank(images)}), x), dot(y, g));
-    EXPECT_EQ(dot(computed(TENON_CONVOLUTION_WEIGHT_GRADIENT, {x, g, blank(filters)}), w),
-              dot(y, g));
+    const Sizes outputs = conformance::convolved_sizes(options, images, filters);
+    check(TENON_CONVOLUTION, images, filters, outputs);
+    check(TENON_CONVOLUTION_INPUT_GRADIENT, outputs, filters, images);
+    check(TENON_CONVOLUTION_WEIGHT_GRADIENT, images, outputs, filters);
   }
 
   // The heads are interleaved, as a projection leaves them.
@@ -93,6 +88,31 @@ TEST_F(CudaDnn, ConvolutionsAndTheirGradients) {
   check_convolution(TENON_FLOAT64, {1, 4, 9}, {2, 2, 3}, spread, false);
   check_convolution(TENON_BFLOAT16, {1, 8, 4, 4}, {8, 8, 3, 3}, plain, true);
   check_convolution(TENON_FLOAT16, {1, 2, 3, 4, 3}, {3, 2, 2, 2, 2}, plain, false);
+}
+
+// A layer of a ResNet. In float32, tensor cores would mean TF32.
+TEST_F(CudaDnn, OnlyHalfTypesGetTensorCores) {
+  const Sizes images{32, 64, 56, 56}, filters{64, 64, 3, 3};
+  const Sizes image_strides = conformance::channels_last_strides(images);
+  const Sizes filter_strides = conformance::channels_last_strides(filters);
+  for (const tenon_dtype dtype : {TENON_FLOAT32, TENON_BFLOAT16}) {
+    const tenon_layout x{dtype, 4, images.data(), image_strides.data()};
+    const tenon_layout w{dtype, 4, filters.data(), filter_strides.data()};
+    const tenon_layout layouts[][3] = {{x, w, x}, {x, w, x}, {x, x, w}};
+    for (int32_t direction = 0; direction < 3; ++direction) {
+      ASSERT_EQ(run({.primitive = TENON_CONVOLUTION + direction,
+                     .layout_count = 3,
+                     .layouts = layouts[direction],
+                     .groups = 1,
+                     .stride = {1, 1},
+                     .padding = {1, 1},
+                     .dilation = {1, 1}}),
+                TENON_OK);
+      EXPECT_EQ(state().dnn_notes & ~(1U << CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP),
+                dtype == TENON_FLOAT32 ? 0 : 1U << CUDNN_NUMERICAL_NOTE_TENSOR_CORE)
+          << direction;
+    }
+  }
 }
 
 TEST_F(CudaDnn, Attention) {

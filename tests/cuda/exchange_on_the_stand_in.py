@@ -58,14 +58,16 @@ class Producer:
         self.address = address or made("cuMemAlloc_v2", 8 * COUNT)
         fill(self.address + 4, value, self.stream)
         self.place, self.shape, self.frees = place, c.c_int64(COUNT), []
-        self.managed = Managed(self.address, place, 1, (0, 32, 1, 0), c.pointer(self.shape), None, 4)
+        self.managed = Managed(
+            self.address, place, 1, (0, 32, 1, 0), c.pointer(self.shape), None, 4
+        )
         self.managed.deleter = type(self.managed.deleter)(self.frees.append)
 
     def __dlpack_device__(self):
         return self.place
 
     def __dlpack__(self, stream):
-        event = made("cuEventCreate", 2)
+        self.consumer, event = stream, made("cuEventCreate", 2)
         call("cuEventRecord", event, self.stream)
         call("cuStreamWaitEvent", stream, event, 0)
         return python.PyCapsule_New(c.byref(self.managed), b"dltensor", None)
@@ -76,7 +78,9 @@ def managed(capsule):
 
 
 def on_device(value, device="cuda"):
-    return tenon.call("aten::_to_copy", tenon.call("aten::full", [COUNT], value, dtype="int32"), device=device)
+    return tenon.call(
+        "aten::_to_copy", tenon.call("aten::full", [COUNT], value, dtype="int32"), device=device
+    )
 
 
 def values(tensor):
@@ -105,12 +109,18 @@ def test_a_device_that_no_plugin_has(place):
         tenon.from_dlpack(Producer(1, place))
 
 
-def test_two_imports_of_one_buffer_are_known_to_overlap():
+@pytest.mark.parametrize(("shift", "launches"), [(0, 1), (4, 2)])
+def test_an_import_that_overlaps_the_output_is_copied_first(shift, launches):
     first = Producer(1)
-    second = Producer(1, address=first.address + 4)
+    second = Producer(1, address=first.address + shift)
     target, source = tenon.from_dlpack(first), tenon.from_dlpack(second)
-    with pytest.raises(ValueError, match="overlap|share"):
-        tenon.call("aten::add_.Tensor", target, source)
+    start, end, count = made("cuEventCreate", 0), made("cuEventCreate", 0), c.c_float()
+    call("cuEventRecord", start, first.consumer)
+    tenon.call("aten::add_.Tensor", target, source)
+    call("cuEventRecord", end, first.consumer)
+    del target, source
+    call("cuEventElapsedTime_v2", c.byref(count), start, end)  # The stand-in counts the work.
+    assert count.value == launches
 
 
 @pytest.mark.parametrize("stream", [None, LEGACY, "own"])

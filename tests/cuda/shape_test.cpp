@@ -70,9 +70,10 @@ TEST(Arguments, FillTheKernelsArray) {
     plugin::testing::Launch launch{
         Sizes(rank, 2), {{memory, strides}, {memory + 1, strides}}, 0, {7}};
     const source::Schedule schedule = generator->schedule(launch.plain());
-    const Sizes arguments = make_arguments(code, launch.plain(), schedule);
+    Sizes arguments(argument_count(code, rank));
     ASSERT_EQ(schedule.words.size(), source::word_count(code, rank));
-    ASSERT_EQ(arguments.size(), argument_count(code, std::max(rank, kUsualRank)));
+    ASSERT_EQ(arguments.size(), kFirstBufferWord + 2 + schedule.words.size());
+    write_arguments(arguments, code, launch.plain(), schedule);
     EXPECT_EQ(arguments[kFirstBufferWord + 1], reinterpret_cast<int64_t>(memory + 1));
     EXPECT_TRUE(
         std::equal(schedule.words.begin(), schedule.words.end(), &arguments[kFirstBufferWord + 2]));

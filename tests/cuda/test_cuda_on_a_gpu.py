@@ -1,4 +1,4 @@
-"""The only tests in which kernels run. `pytest tests/ops --device cuda` tries every operator."""
+"""Conformance and models on a real device. `pytest tests/ops --device cuda` tries each operator."""
 
 import subprocess
 

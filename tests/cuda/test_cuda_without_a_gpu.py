@@ -58,6 +58,12 @@ def test_lists_devices(build, fake_driver):
     assert [device["name"] for device in devices] == ["cuda:0", "cuda:1"]
 
 
+def test_dlpack_follows_the_stream_rules(fake_driver):
+    tests = Path(__file__).with_name("exchange_on_the_stand_in.py")
+    environment = fake_driver | {"FAKE_CUDA_LAZY": "1"}
+    subprocess.run([sys.executable, "-m", "pytest", tests], env=environment, check=True)
+
+
 def test_a_cached_kernel_opens_no_library(fake_driver, tmp_path):
     environment = fake_driver | {"TENON_CACHE_DIR": str(tmp_path)}
     script = FILL + '; import sys; print(open("/proc/self/maps").read(), file=sys.stderr)'

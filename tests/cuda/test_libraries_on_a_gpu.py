@@ -36,12 +36,18 @@ def test_non_blocking_copies(cuda):
 
 
 @pytest.mark.parametrize("is_causal", [False, True])
-@pytest.mark.parametrize(("queries", "keys", "groups"), [(256, 256, 8), (200, 333, 2), (333, 200, 1)])
+@pytest.mark.parametrize(
+    ("queries", "keys", "groups"), [(256, 256, 8), (200, 333, 2), (333, 200, 1)]
+)
 def test_fused_attention(queries, keys, groups, is_causal, cuda):
     q = torch.randn(2, queries, 8, 64, dtype=torch.float16).transpose(1, 2)
     k, v = torch.randn(2, 2, groups, keys, 64, dtype=torch.float16)
     options = {"is_causal": is_causal, "enable_gqa": True}
     operands = (x.to(cuda) for x in (q, k, v))
     actual = tenon.call("aten::scaled_dot_product_attention", *operands, **options)
-    expected = torch.nn.functional.scaled_dot_product_attention(q.float(), k.float(), v.float(), **options)
-    torch.testing.assert_close(torch.from_dlpack(actual).cpu().float(), expected, atol=3e-3, rtol=3e-3)
+    expected = torch.nn.functional.scaled_dot_product_attention(
+        q.float(), k.float(), v.float(), **options
+    )
+    torch.testing.assert_close(
+        torch.from_dlpack(actual).cpu().float(), expected, atol=3e-3, rtol=3e-3
+    )

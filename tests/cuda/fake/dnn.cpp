@@ -4,7 +4,8 @@
 
 #include <dlfcn.h>
 
-#include <string_view>
+#include <stdexcept>
+#include <string>
 
 #include "fake.hpp"
 
@@ -27,8 +28,24 @@ constexpr std::string_view kDevice = R"({
   "totalGlobalMem": 85000000000, "l2CacheSize": 52428800,
   "smClockRateKHz": 1980000, "memClockRateKHz": 2619000})";
 
+// In a namespace of its own, where the toolkit's stub driver and the real cuBLASLt hide the
+// stand-ins.
 void* real_symbol(const char* name) {
-  static void* const library = dlopen("libcudnn_graph.so.9", RTLD_NOW | RTLD_DEEPBIND);
+  static void* const library = [] {
+    void* graph = dlmopen(LM_ID_NEWLM, "libcudnn_graph.so.9", RTLD_NOW);
+    Lmid_t space = 0;
+    if (graph == nullptr || dlinfo(graph, RTLD_DI_LMID, &space) != 0) {
+      throw std::runtime_error(dlerror());
+    }
+    const char* home = std::getenv("CUDA_HOME");
+    const std::string toolkit = home != nullptr ? home : "/usr/local/cuda";
+    for (const char* file : {"/lib64/stubs/libcuda.so", "/lib64/libcublasLt.so"}) {
+      if (dlmopen(space, (toolkit + file).c_str(), RTLD_LAZY) == nullptr) {
+        throw std::runtime_error(dlerror());
+      }
+    }
+    return graph;
+  }();
   return dlsym(library, name);
 }
 #define REAL(function) reinterpret_cast<decltype(&(function))>(real_symbol(#function))
@@ -48,6 +65,22 @@ cudnnStatus_t set_device(cudnnBackendDescriptor_t descriptor, cudnnBackendAttrib
   }
   return REAL(cudnnBackendSetAttribute)(descriptor, name, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1,
                                         static_cast<const void*>(&device));
+}
+
+uint32_t notes_of(cudnnBackendDescriptor_t configuration) {
+  cudnnBackendDescriptor_t engine = nullptr;
+  cudnnBackendNumericalNote_t notes[CUDNN_NUMERICAL_NOTE_TYPE_COUNT];
+  int64_t count = 0;
+  REAL(cudnnBackendCreateDescriptor)(CUDNN_BACKEND_ENGINE_DESCRIPTOR, &engine);
+  REAL(cudnnBackendGetAttribute)(configuration, CUDNN_ATTR_ENGINECFG_ENGINE,
+                                 CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &count,
+                                 static_cast<void*>(&engine));
+  REAL(cudnnBackendGetAttribute)(engine, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE,
+                                 CUDNN_TYPE_NUMERICAL_NOTE, std::size(notes), &count, notes);
+  REAL(cudnnBackendDestroyDescriptor)(engine);
+  uint32_t bits = 0;
+  while (count > 0) bits |= 1U << notes[--count];
+  return bits;
 }
 
 size_t size_of(cudnnBackendAttributeType_t type) {
@@ -98,6 +131,9 @@ cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t descriptor,
     const auto* bytes = static_cast<const char*>(values);
     noted.values[name].assign(bytes, bytes + count * size_of(type));
   }
+  if (name == CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG) {
+    fake_cuda::state().dnn_notes = notes_of(*static_cast<void* const*>(values));
+  }
   if (name == CUDNN_ATTR_OPERATIONGRAPH_HANDLE) return CUDNN_STATUS_SUCCESS;
   if (name == CUDNN_ATTR_EXECUTION_PLAN_HANDLE) return CUDNN_STATUS_SUCCESS;
   return REAL(cudnnBackendSetAttribute)(descriptor, name, type, count, values);
@@ -108,7 +144,11 @@ cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor) {
     const cudnnStatus_t status = set_device(descriptor, CUDNN_ATTR_ENGINEHEUR_DEVICEPROP);
     if (status != CUDNN_STATUS_SUCCESS) return status;
   }
-  return REAL(cudnnBackendFinalize)(descriptor);
+  const cudnnStatus_t status = REAL(cudnnBackendFinalize)(descriptor);
+  // A plan's last step loads the kernel that it has compiled, which the stub driver can't.
+  if (status != CUDNN_STATUS_EXECUTION_FAILED_CUDA_DRIVER) return status;
+  described().at(descriptor)->values[CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE].resize(8);
+  return CUDNN_STATUS_SUCCESS;
 }
 
 cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t descriptor,
@@ -117,6 +157,11 @@ cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t descriptor,
                                        int64_t* count, void* values) {
   for (int64_t i = 0; name == CUDNN_ATTR_ENGINEHEUR_RESULTS && i < most; ++i) {
     described().at(static_cast<void**>(values)[i])->parts = described().at(descriptor)->parts;
+  }
+  if (described().at(descriptor)->values.contains(name)) {
+    *static_cast<int64_t*>(values) = described().at(descriptor)->one<int64_t>(name);
+    *count = 1;
+    return CUDNN_STATUS_SUCCESS;
   }
   return REAL(cudnnBackendGetAttribute)(descriptor, name, type, most, count, values);
 }

@@ -37,7 +37,6 @@ class Heap {
  public:
   CUresult allocate(CUdeviceptr* address, size_t bytes) {
     if (bytes == 0) return CUDA_ERROR_INVALID_VALUE;
-    if (bytes > static_cast<size_t>(state().free_bytes)) return CUDA_ERROR_OUT_OF_MEMORY;
     *address = reinterpret_cast<CUdeviceptr>(operator new(bytes, std::align_val_t(256)));
     sizes_[*address] = bytes;
     ++state().live_objects;
@@ -168,6 +167,7 @@ CUresult cuCtxSetCurrent(CUcontext context) {
 }
 
 CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
+  if (bytes > static_cast<size_t>(state().free_bytes)) return CUDA_ERROR_OUT_OF_MEMORY;
   return device_heap.allocate(address, bytes);
 }
 
@@ -228,7 +228,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned width, unsigned height, un
   Launch launch{function->context->device, int64_t{width} * height * depth,
                 int64_t{block_x} * block_y * block_z, static_cast<const int64_t*>(parameters[0])};
   if (launch.blocks == 0 || launch.block_size > 1024) return CUDA_ERROR_INVALID_VALUE;
-  if (!state().on_launch) return CUDA_SUCCESS;
+  if (!state().on_launch && !state().is_lazy) return CUDA_SUCCESS;
   const std::vector words(launch.arguments, launch.arguments + function->parameter_bytes / 8);
   enqueue(stream, [=]() mutable {
     launch.arguments = words.data();

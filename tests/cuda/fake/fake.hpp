@@ -29,6 +29,7 @@ struct State {
   int waits = 0;         // Of the host, for a stream or an event.
   int context_switches = 0;
   int blas_calls = 0;
+  uint32_t dnn_notes = 0;  // A bit for each numerical note of the last cuDNN plan's engine.
 };
 
 State& state();

@@ -25,19 +25,20 @@ inline size_t word_count(const Program& program, size_t rank) {
 }
 
 // The header, each operand's offset, each PARAM's value, then each axis's size and strides.
-inline std::vector<int64_t> launch_words(const Program& program, const tenon_launch& launch,
-                                         const Geometry& geometry, int32_t first_check) {
-  std::vector<int64_t> words{launch.rank,     geometry.row_axis,  geometry.rows,
-                             geometry.length, geometry.parts,     geometry.segment,
-                             geometry.lanes,  geometry.lane_step, first_check};
-  words.reserve(word_count(program, launch.rank));
+inline std::vector<int64_t> launch_words(const Program& program,
+                                         std::span<const tenon_instruction> parameters,
+                                         const tenon_launch& launch, const Geometry& geometry,
+                                         int32_t first_check) {
   const std::span operands(launch.operands, program.operand_dtypes.size());
+  std::vector<int64_t> words;
+  words.reserve(kHeaderWords + parameters.size() + (1 + launch.rank) * (1 + operands.size()));
+  words.assign({launch.rank, geometry.row_axis, geometry.rows, geometry.length, geometry.parts,
+                geometry.segment, geometry.lanes, geometry.lane_step, first_check});
   for (size_t operand = 0; operand < operands.size(); ++operand) {
     const tenon_dtype dtype = program.operand_dtypes[operand];
     words.push_back(operands[operand].offset / (dtype == TENON_NO_DTYPE ? 1 : dtype_size(dtype)));
   }
-  for (const tenon_instruction& instruction : program.code) {
-    if (instruction.op != TENON_OP_PARAM) continue;
+  for (const tenon_instruction& instruction : parameters) {
     words.push_back(scalar_word(launch.parameters[instruction.imm], instruction.type));
   }
   for (uint32_t axis = 0; axis < launch.rank; ++axis) {

@@ -32,14 +32,18 @@ class Generator {
   Generator(Program program, const Dialect& dialect)
       : program_(std::move(program)),
         dialect_(dialect),
-        first_check_(CheckNumbers::instance().assign(program_.checks)) {}
+        first_check_(CheckNumbers::instance().assign(program_.checks)) {
+    for (const tenon_instruction& instruction : program_.code) {
+      if (instruction.op == TENON_OP_PARAM) parameters_.push_back(instruction);
+    }
+  }
 
   const Dialect& dialect() const { return dialect_; }
   // All that follows the prelude.
   virtual std::string kernel() const = 0;
 
   Schedule single_pass(const tenon_launch& launch, const Geometry& geometry) const {
-    return {geometry, launch_words(program_, launch, geometry, first_check_)};
+    return {geometry, launch_words(program_, parameters_, launch, geometry, first_check_)};
   }
 
   Schedule passes(const tenon_launch& launch, const Geometry& geometry, size_t count,
@@ -55,6 +59,7 @@ class Generator {
   Program program_;
   Dialect dialect_;
   int32_t first_check_;
+  std::vector<tenon_instruction> parameters_;  // So that a launch needn't search the code.
 };
 
 }  // namespace tenon::plugin::source
