@@ -1,3 +1,14 @@
+if 'cuda' in plugins
+  executable(
+    'device_calls',
+    'device_calls.cpp',
+    '../backends/cuda/driver.cpp',
+    dependencies: [tenon_dep, cuda_deps],
+    link_with: cuda_host_code,
+    build_by_default: false,
+  )
+endif
+
 benchmark_dep = dependency('benchmark', required: get_option('benchmarks'))
 libtorch = [
   cpp.find_library('torch_cpu', required: get_option('benchmarks')),

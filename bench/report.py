@@ -27,6 +27,7 @@ class Table:
     unit: str
     target: float  # For the geometric mean of the ratios.
     rows: list[Row]
+    baseline: str = "PyTorch"
 
     @property
     def mean_ratio(self) -> float:
@@ -41,7 +42,7 @@ class Table:
         return vars(self) | {"rows": rows, "mean_ratio": self.mean_ratio, "met": self.met}
 
     def __str__(self) -> str:
-        lines = [f"{f'{self.title} ({self.unit})':<36}{'PyTorch':>10}{'Tenon':>10}{'ratio':>9}"]
+        lines = [f"{f'{self.title} ({self.unit})':<36}{self.baseline:>10}{'Tenon':>10}{'ratio':>9}"]
         lines += [
             f"  {row.name:<34}{row.pytorch:>10.1f}{row.tenon:>10.1f}{row.ratio:>8.2f}x"
             for row in self.rows
