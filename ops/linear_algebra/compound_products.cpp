@@ -155,8 +155,12 @@ void define_compound_products(Definitions& d) {
     t[5], t[2,3,4], t[2,4,5], beta=2, alpha=3
     float32[3,5]:special, float32[0,3,4], float32[0,4,5], beta=0
     !t[3,5], t[2,3,4], t[4,2,5])");
-  // PyTorch's in-place form grows a `self` that broadcasts, which no in-place operator here does.
-  d["addbmm_"].samples("t[3,5], t[2,3,4], t[2,4,5], beta=2, alpha=3");
+  // Unlike other in-place operators, it grows a `self` that broadcasts, as PyTorch's does.
+  d.define("addbmm_", [](const Tensor& self, const Tensor& a, const Tensor& b, const Scalar& beta,
+                         const Scalar& alpha) {
+     const Tensor result = addbmm(self, a, b, beta, alpha);
+     return copy_(self.sizes() == result.sizes() ? self : resize_(self, result.sizes()), result);
+   }).samples("t[3,5], t[2,3,4], t[2,4,5], beta=2\n int32[5], int32[2,3,4], int32[2,4,5]");
   d.define("_addmm_activation", [](const Tensor& self, const Tensor& a, const Tensor& b,
                                    const Scalar& beta, const Scalar& alpha, bool use_gelu) {
      const Tensor product = addmm(self, a, b, beta, alpha);

@@ -97,7 +97,8 @@ struct Equation {
 // A label that the operand lacks has size 1, and one that it repeats takes the diagonal.
 Tensor aligned(const Tensor& tensor, Ints labels, Ints order) {
   Shape sizes(order.size(), 1);
-  Shape strides(order.size(), 0);
+  Shape strides(order.size(), 1);
+  for (const int64_t label : labels) strides[place_of(label, order)] = 0;
   for (int64_t own = 0; own < tensor.dim(); ++own) {
     require(tensor.size(own) == tensor.size(place_of(labels[own], labels)),
             "the axes of {} that share the letter {} differ in size", tensor,
@@ -145,8 +146,10 @@ Tensor contract(Tensor a, Tensor b, Ints finished) {
   b = sum_over(b, only_b);
   if (inner.empty()) return mul(a, b);
 
-  // The transposed product has these axes in the result's order.
-  if (!rows.empty() && !columns.empty() && columns.back() < rows[0]) {
+  // The transposed product has these axes in the result's order. The strides are to be PyTorch's,
+  // which doesn't transpose after a sum over one operand.
+  if (!rows.empty() && !columns.empty() && columns.back() < rows[0] && only_a.empty() &&
+      only_b.empty()) {
     std::swap(a, b);
     std::swap(rows, columns);
   }
@@ -230,6 +233,8 @@ void define_einsum(Definitions& d) {
     'ij,jk->ik', [t[3,4], t[4,5]]
     'bhqd,bhkd->bhqk', [t[2,3,4,5], t[2,3,6,5]]
     'bij, bjk -> kbi', [t[2,3,4], t[2,4,5]]
+    'ba,acd->db', [t[5,3], t[3,2,5]]
+    'bea,c->aebc', [t[4,1,4], t[5]]
     'ij,jk,kl', [t[2,3], t[3,4], t[4,2]]
     '...ij,...jk->...ik', [t[2,1,3,4], t[5,4,2]]
     'i,j', [t[3], t[4]]

@@ -11,7 +11,21 @@ Tensor multiply_bytes(const Tensor& a, const Tensor& b) {
   require<TypeError>(
       (a.dtype() == DType::Int8 || a.dtype() == DType::UInt8) && b.dtype() == DType::Int8,
       "the factors must be int8 or uint8, and int8, but are {} and {}", a, b);
-  return mm(to(a, DType::Int32), to(b, DType::Int32));
+  require(a.dim() == 2 && b.dim() == 2 && a.size(1) == b.size(0),
+          "the factors must be [m, k] and [k, n], but are {} and {}", a, b);
+  // Products of floats are the fast ones, and a sum of this many terms is exact in float32.
+  constexpr int64_t kExactTerms = 512;
+  const auto partial_sum = [&](int64_t first) {
+    const auto part = [&](const Tensor& x, int64_t axis) {
+      return to(slice(x, axis, first, first + kExactTerms), DType::Float32);
+    };
+    return to(mm(part(a, 1), part(b, 0)), DType::Int32);
+  };
+  Tensor total = partial_sum(0);
+  for (int64_t first = kExactTerms; first < a.size(1); first += kExactTerms) {
+    total += partial_sum(first);
+  }
+  return total;
 }
 
 void require_activations(const Tensor& x) {
@@ -150,7 +164,7 @@ Tensor multiply_with_zero_points(const Tensor& x, const Tensor& packed, int64_t 
 void define_packed_products(Definitions& d) {
   d.define("_int_mm", multiply_bytes).samples(R"(
     int8[3,37]:-128..128, int8[37,5]:-128..128
-    uint8[3,4]:0..256, int8[4,2]
+    uint8[1,1100]:250..256, int8[1100,2]:-128..-120
     !int8[3,4], uint8[4,2])");
   d.define("_weight_int8pack_mm", multiply_by_int8).samples(R"(
     t[3,32], int8[5,32], t[5]

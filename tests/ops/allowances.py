@@ -373,6 +373,28 @@ ALLOWANCES = {
             unchecked=("aliasing",),
         ),
     ),
+    "linalg_solve_triangular": Allowance(
+        "For a matrix that is a lazy conjugate, PyTorch's result is row-major.",
+        dtypes=("complex64", "complex128"),
+        unchecked=("strides",),
+    ),
+    "linalg_matrix_exp": Allowance(
+        "Where the result overflows to infinity, PyTorch's squarings in float16 make NaN.",
+        dtypes=("float16",),
+        unchecked=("values",),
+    ),
+    **dict.fromkeys(
+        ("linalg_svd", "svd"),
+        Allowance(
+            "As in PyTorch, the arbitrary vectors of a full SVD have no gradient, though they do "
+            "move. _linalg_svd and test_linear_algebra.py check the rest.",
+            unchecked=("gradients",),
+        ),
+    ),
+    "addbmm_": Allowance(
+        "PyTorch overwrites a strided `self` that it grows before it has read it.",
+        unchecked=("layouts",),
+    ),
     "linalg_cond.p_str": Allowance(
         "An expanded matrix is singular, so its condition is infinite but for rounding.",
         unchecked=("layouts",),

@@ -5,7 +5,15 @@ Each key is a pattern for operators' names. Tenon still makes these calls, and m
 
 import variations
 
+FACTORIZATIONS = {
+    "linalg_(lu|ldl|cholesky|qr|eig|solve|tensor|inv|pinv|lstsq|polar|slogdet|matrix_(rank|sqrth))"
+    "|cholesky_|_solve|_lu_|linalg_det|geqrf|ormqr": (
+        "How far it spreads, and whether an iteration then fails, depends on the LAPACK."
+    ),
+}
+
 WHEN_EMPTY = {
+    "linalg_lstsq": "With no columns, gels gives residuals of 0, and the other drivers |b|^2.",
     "learnable.*backward": "It returns the scale itself as the scale's gradient.",
     "_grouped_mm": "With no groups, its result is uninitialised.",
     "margin_loss|::set_": "Its result is uninitialised.",
@@ -33,6 +41,7 @@ QUIRKS = {
         "polygamma|airy|zeta": "At such sizes it misses poles, loses the phase, or gives NaN.",
     },
     variations.one_nan: {
+        **FACTORIZATIONS,
         "_dirichlet_grad|_gamma_grad": "It gives 0 for some arguments that aren't finite.",
         "::_ctc_loss": UNREACHABLE,
         "cdist|pdist": "With an infinite p it skips a NaN difference.",
@@ -41,6 +50,8 @@ QUIRKS = {
         "flash_attention_for_cpu": "It takes a row of NaN scores for a masked one.",
     },
     variations.one_infinity: {
+        **FACTORIZATIONS,
+        "::bilinear": "Whether infinities cancel depends on which input is multiplied first.",
         "_dirichlet_grad|_gamma_grad": "It gives 0 for some arguments that aren't finite.",
         "quantize.*per_channel": "It converts the infinity to an integer before it clamps.",
         "::_ctc_loss": UNREACHABLE,

@@ -55,6 +55,21 @@ def test_a_value_that_is_not_finite_spreads_or_is_an_error(call, size, value, dt
             )
 
 
+@pytest.mark.parametrize("size", [3, 20])
+def test_lu_of_subnormal_numbers(call, size):
+    a = torch.randn(size, size)
+    permutation, lower, upper = call("linalg_lu", a * 2.0**-130)
+    product = (permutation @ lower).double() @ (upper.double() * 2.0**130)
+    torch.testing.assert_close(product.float(), a, rtol=0, atol=1e-4)  # They have 19 bits or so.
+
+
+@pytest.mark.parametrize("size", [3, 20])
+def test_a_nan_in_the_matrix_reaches_the_whole_solution(call, size):
+    a = torch.randn(size, size, size)
+    a[range(size), range(size), 1] = math.nan
+    assert call("linalg_solve_ex", a, torch.ones(size, 1))[0].isnan().all()
+
+
 def test_a_failure_names_the_matrix(call):
     a = torch.eye(3).repeat(4, 1, 1)
     a[2, 1, 1] = 0

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "matmul_block.hpp"
+#include "plain_loops.hpp"
 #include "routines.hpp"
 
 namespace tenon::cpu {
@@ -19,6 +20,7 @@ namespace {
 constexpr int64_t kWorkPerThread = 1 << 17;  // Multiply-adds. Less doesn't repay waking a thread.
 constexpr int64_t kWorkPerCall = 256;
 constexpr int64_t kColumnsPerThread = 16;
+constexpr int kPlainSide = 8;  // Up to here, plain loops are faster for real matrices.
 
 struct Plan {
   // One item of an operand's batch. A vector has one column.
@@ -104,10 +106,33 @@ class Problem {
     std::fill_n(at<Element>(operand), count(operand), std::numeric_limits<Real>::quiet_NaN());
   }
 
-  void lu() const { info(3) = L::call(L::kGetrf, m_, n_, copy(0, 1), m_, at<int32_t>(2)); }
+  bool is_small() const { return !L::kComplex && m_ == n_ && n_ <= kPlainSide; }
+
+  void lu() const {
+    T* a = copy(0, 1);
+    auto* pivots = at<int32_t>(2);
+    if (is_small()) {
+      info(3) = with_size(n_, [&](auto n) { return plain_lu(n, n, a, pivots); });
+      return;
+    }
+    info(3) = L::call(L::kGetrf, m_, n_, a, m_, pivots);
+    // OpenBLAS neither swaps nor divides for a pivot that is NaN or subnormal.
+    for (int64_t i = 0; i < std::min(m_, n_); ++i) {
+      const T pivot = a[i * m_ + i];
+      if (pivot == T(0) || std::abs(pivot) >= 2 * std::numeric_limits<Real>::min()) continue;
+      info(3) = plain_lu(int64_t{m_}, int64_t{n_}, copy(0, 1), pivots);
+      return;
+    }
+  }
 
   void cholesky() const {
     T* factor = copy(0, 1);
+    if constexpr (!L::kComplex) {
+      if (is_small()) {
+        info(2) = with_size(n_, [&](auto n) { return plain_cholesky(n, factor); });
+        return;
+      }
+    }
     info(2) = L::call(L::kPotrf, 'L', n_, factor, n_);
     // OpenBLAS takes a NaN for a positive pivot.
     for (int i = info(2) == 0 ? n_ : info(2) - 1; i > 0; --i) {
@@ -190,6 +215,14 @@ class Problem {
   }
 
   void solve_triangular(bool lower, bool unit) const {
+    if (is_small() && columns(1) <= kPlainSide) {
+      return with_size(n_, [&](auto n) {
+        for (int64_t first = 0; first < count(1); first += n) {
+          lower ? plain_substitution<true>(n, unit, at(0), at(1) + first, at(2) + first)
+                : plain_substitution<false>(n, unit, at(0), at(1) + first, at(2) + first);
+        }
+      });
+    }
     T* x = copy(1, 2);
     const int64_t grain = std::max(kColumnsPerThread, kWorkPerThread / count(0));
     plugin::parallel_for(launch_.threads, columns(1), grain, [&](int64_t begin, int64_t end) {

@@ -64,3 +64,23 @@ def each_vector_has_length_one_and_its_eigenvalue(answer):
     lengths = torch.linalg.vector_norm(v, dim=-2)
     assert_near(lengths, torch.ones_like(lengths))
     assert_near(a.to(v.dtype) @ v, v * values.unsqueeze(-2), scale=a)
+
+
+@defining_property("_linalg_solve_ex", free=[0, 1, 2])
+def the_factors_give_the_matrix_and_the_residual_is_small(answer):
+    """A near tie may choose either pivot, and rounding grows with the condition number."""
+    (x, lu, pivots, _), a, b = answer.results, answer.arguments["A"], answer.arguments["B"]
+    permutation, lower, upper = torch.lu_unpack(lu, pivots)
+    assert_near(permutation @ lower @ upper, a)
+    if b.dim() == 1 or b.shape == a.shape[:-1]:
+        x, b = x.unsqueeze(-1), b.unsqueeze(-1)
+    product = a @ x if answer.arguments["left"] else x @ a
+    assert_near(product, b, scale=a.abs().max() * x)
+
+
+@defining_property("linalg_tensorsolve", free=[0])
+def the_residual_is_small(answer):
+    """Rounding grows with the condition number."""
+    x, (a, b, dims, *_) = answer.results[0], answer.arguments.values()
+    a = a.movedim(dims, list(range(-len(dims), 0))) if dims else a
+    assert_near(torch.tensordot(a, x, x.dim()), b, scale=a.abs().max() * x)
