@@ -41,6 +41,17 @@ Convolution checked(const Tensor& input, const Tensor& weight, const Tensor& bia
           groups};
 }
 
+// Only for the problems that PyTorch gives to oneDNN does it have channels-last volumes, or empty
+// images as results.
+bool is_tuned_in_pytorch(const Convolution& convolution) {
+  const auto& [input, weight, bias, window, groups] = convolution;
+  if (input.dtype() != DType::Float32) return input.dtype() == DType::BFloat16;
+  constexpr int64_t kSmallInput = 20480;
+  const bool is_wide = window.rank() > 1 && std::ranges::min(Ints(window.size).last(2)) > 3;
+  return groups > 1 || input.size(0) > 1 || is_wide ||
+         element_count(input.sizes().first(window.rank() > 1 ? 4 : 3)) > kSmallInput;
+}
+
 Shape result_sizes(const Convolution& convolution, bool transposed, Ints output_padding) {
   const auto& [input, weight, bias, window, groups] = convolution;
   Shape sizes{input.size(0), transposed ? weight.size(1) * groups : weight.size(0)};
@@ -55,18 +66,11 @@ Shape result_sizes(const Convolution& convolution, bool transposed, Ints output_
     const int64_t last_start = checked_multiply(input.sizes()[2 + axis] - 1, window.stride[axis]);
     sizes.push_back(checked_add(checked_add(last_start, window.reach(axis)), extra[axis]) -
                     checked_multiply(window.padding[axis], 2));
-    require(sizes.back() >= 0, "padding {} takes more than all of the result", window.padding);
+    const bool may_be_empty = input.numel() == 0 || is_tuned_in_pytorch(convolution);
+    require(sizes.back() >= (may_be_empty ? 0 : 1), "padding {} leaves nothing of the result",
+            window.padding);
   }
   return sizes;
-}
-
-// PyTorch has channels-last volumes only from oneDNN, to which it gives these problems.
-bool has_channels_last_volumes(const Convolution& convolution) {
-  const auto& [input, weight, bias, window, groups] = convolution;
-  if (input.dtype() != DType::Float32) return input.dtype() == DType::BFloat16;
-  constexpr int64_t kSmallVolume = 20480;
-  return groups > 1 || input.size(0) > 1 || std::min(window.size[1], window.size[2]) > 3 ||
-         element_count(input.sizes().first(4)) > kSmallVolume;
 }
 
 // Channels-last if the input or the weight is.
@@ -74,7 +78,7 @@ Tensor make_result(Results& results, int index, const Convolution& convolution, 
   const Tensor& input = convolution.input;
   MemoryFormat format = input.suggested_memory_format();
   if (format == MemoryFormat::Contiguous) format = convolution.weight.suggested_memory_format();
-  if (format == MemoryFormat::ChannelsLast3d && !has_channels_last_volumes(convolution)) {
+  if (format == MemoryFormat::ChannelsLast3d && !is_tuned_in_pytorch(convolution)) {
     format = MemoryFormat::Contiguous;
   }
   return results.make(index, sizes, strides_for(sizes, format), input.dtype(), input.device());
@@ -180,6 +184,8 @@ void define_convolution(Definitions& d) {
     t[2,3,9], t[4,3,3], t[4], [2], [1], [1], False, [0], 1
     float32[2,4,4,5], float32[4,3,3,2], float32[6], [2,3], [1,0], [2,1], True, [1,2], 2
     float64[2,2,4], float64[2,3,2], float64[3], [1], [1], [3], True, [2], 1
+    float32[2,2,2,1], float32[2,3,2,2], None, [1,1], [0,1], [1,1], True, [0,0], 1
+    !float64[2,2,2,1], float64[2,3,2,2], None, [1,1], [0,1], [1,1], True, [0,0], 1
     !t[3,7,8], t[4,3,3,2], None, [1,1], [0,0], [1,1], False, [0,0], 1)");
   d.define("convolution_backward", backward)
       .derivative("grad_output, input, weight <- grad?, grad1?, grad2?, grad_output, weight, "

@@ -60,7 +60,7 @@ Shape adapted_sizes(const Tensor& self, Ints output_size, size_t rank) {
 template <size_t Rank>
 Tensor average_adaptively(Results& results, const Tensor& self, Ints output_size) {
   const Shape sizes = adapted_sizes(self, output_size, Rank);
-  Tensor result = make_images(results, self, sizes, Rank);
+  Tensor result = make_images_or_contiguous_volumes(results, self, sizes, Rank);
   if (element_count(output_size) == 1) {
     Launch(self.sizes(), last_axes(self, Rank))
         .input(self)
@@ -88,9 +88,8 @@ template <size_t Rank>
 std::tuple<Tensor, Tensor> largest_adaptively(Results& results, const Tensor& self,
                                               Ints output_size) {
   const Shape sizes = adapted_sizes(self, output_size, Rank);
-  const Shape strides = image_strides(self, sizes, Rank);
-  Tensor values = results.make(0, sizes, strides, self.dtype(), self.device());
-  Tensor indices = results.make(1, sizes, strides, DType::Int64, self.device());
+  Tensor values = make_images_or_contiguous_volumes(results, self, sizes, Rank);
+  Tensor indices = results.make(1, sizes, image_strides(values, sizes, Rank), DType::Int64, self.device());
   AdaptiveWindow::add_to(Launch(sizes), self, output_size)
       .output(values)
       .output(indices)
@@ -111,7 +110,7 @@ void require_adapted(const Tensor& grad_output, const Tensor& self) {
 template <size_t Rank>
 Tensor share_gradient(Results& results, const Tensor& grad_output, const Tensor& self) {
   require_adapted<Rank>(grad_output, self);
-  Tensor result = make_images(results, self, self.sizes(), Rank);
+  Tensor result = make_images_or_contiguous_volumes(results, self, self.sizes(), Rank);
   if (element_count(grad_output.sizes().last(Rank)) == 1) {
     Launch(self.sizes())
         .input(grad_output)
@@ -135,7 +134,7 @@ template <size_t Rank>
 Tensor route_gradient(Results& results, const Tensor& grad_output, const Tensor& self,
                       const Tensor& indices) {
   require_adapted<Rank>(grad_output, self);
-  return scatter_to_places(make_images(results, self, self.sizes(), Rank), grad_output, indices,
+  return scatter_to_places(make_images_or_contiguous_volumes(results, self, self.sizes(), Rank), grad_output, indices,
                            Rank, TENON_SCATTER_ADD);
 }
 
@@ -206,8 +205,10 @@ void define_adaptive_pool(Definitions& d) {
     t[2,3,2,3], t[2,3,4,5], int64[2,3,2,3]:0..20)");
   define_rank<3>(d, R"(
     t[2,2,4,5,6], [3,2,4]
-    float32[2,4,5,6], [1,1,1])", "t[2,2,4,5,6], [3,2,4]", "t[2,3,2,4], t[2,4,3,3]",
-                 "t[2,1,2,2], t[2,2,3,4], int64[2,1,2,2]:0..24");
+    float32[1,2,3,4,3]:channels_last, [2,2,2]
+    float32[1,2,3,4,3]:channels_last, [1,1,1]
+    float32[2,4,5,6], [1,1,1])", "t[2,2,4,5,6]:channels_last, [3,2,4]", "t[1,2,3,2,4], t[1,2,4,3,3]:channels_last",
+                 "t[1,2,1,2,2], t[1,2,2,3,4]:channels_last, int64[1,2,1,2,2]:0..24");
   d.define("adaptive_avg_pool3d_backward.grad_input",
            [](const Tensor& grad_output, const Tensor& self, const Tensor& grad_input) {
              return _adaptive_avg_pool3d_backward_out(grad_input, grad_output, self);

@@ -13,7 +13,12 @@ Window checked_window(size_t rank, const Tensor& self, Ints kernel_size, Ints st
   require_dtype(self.dtype(), kFloats | DTypes{1 << TENON_INT64});
   require(divisor_override != 0, "divisor_override can't be 0");
   require_images(self, rank);
-  return Window::for_pooling(rank, kernel_size, stride, padding, {1});
+  Window window = Window::for_pooling(rank, kernel_size, stride, padding, {1});
+  for (size_t axis = 0; rank == 3 && axis < rank; ++axis) {
+    require(window.size[axis] <= self.sizes().last(rank)[axis], "{} is smaller than a window of {}",
+            self, window.size);
+  }
+  return window;
 }
 
 template <size_t Rank>
@@ -22,7 +27,7 @@ Tensor pool_average(Results& results, const Tensor& self, Ints kernel_size, Ints
                     std::optional<int64_t> divisor_override) {
   const Window window = checked_window(Rank, self, kernel_size, stride, padding, divisor_override);
   const Shape sizes = with_last_sizes(self, window.places(self, ceil_mode));
-  Tensor result = make_images(results, self, sizes, Rank);
+  Tensor result = make_images_or_contiguous_volumes(results, self, sizes, Rank);
   const Divisor counted = count_include_pad ? kWithPadding : kInside;
   window.add_to(Launch(sizes), self)
       .option(divisor_override ? kGiven : counted)
@@ -46,7 +51,7 @@ Tensor share_gradient(Results& results, const Tensor& grad_output, const Tensor&
                       bool count_include_pad, std::optional<int64_t> divisor_override) {
   const Window window = checked_window(Rank, self, kernel_size, stride, padding, divisor_override);
   require_gradient(grad_output, with_last_sizes(self, window.places(self, ceil_mode)), self);
-  Tensor result = make_images(results, self, self.sizes(), Rank);
+  Tensor result = make_images_or_contiguous_volumes(results, self, self.sizes(), Rank);
   const bool are_whole = !ceil_mode && (count_include_pad || window.padding == Shape(Rank, 0));
   const Divisor counted = count_include_pad ? kWithPadding : kInside;
   window.add_cover_to(Launch(self.sizes()), grad_output, self.sizes())
@@ -108,7 +113,8 @@ void define_average_pool(Definitions& d) {
     t[2,2,6], t[2,5,6], [5,5], [3,1], [2,2], False, True, 7
     !t[1,2,2,3], t[1,2,4,4], [2,2], [], [0,0], False, True, None)");
   define_pair<3>(d, "avg_pool3d", R"(
-    float32[2,2,4,5,6], [2,2,2]
+    float32[2,2,4,5,6]:channels_last, [2,2,2]
+    !t[1,2,1,3,3], [2,2,2], [1,1,1], [1,1,1]
     float64[2,4,5,6], [3,2,3], [2,1,2], [1,1,0], True, False)", R"(
     float32[2,3,4,2], float32[2,4,3,5], [3,2,3], [2,1,2], [1,1,0], True, True, None)");
 }

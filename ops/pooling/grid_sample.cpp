@@ -1,6 +1,7 @@
 // Images and volumes read at given places, where -1 and 1 are the edges.
 #include <tenon/definitions.h>
 #include <tenon/promotion.h>
+#include <tenon/wants_gradient.h>
 
 #include "cubic.h"
 #include "views/axes.h"
@@ -159,7 +160,7 @@ AxisTaps taps_along(const Sampling& sampling, const Tensor& coordinates, Ints im
     terms.resize(4, 0);
     for (int n = 0; n < 4; ++n) t.output(1 + n, where(exists, terms[n], 0));
   });
-  if (!coordinates.has_key(DispatchKey::Autograd)) return {offsets, series[0], series[1]};
+  if (!wants_gradient(coordinates)) return {offsets, series[0], series[1]};
   // The change is 0, but carries the coordinates' gradient to any order.
   const Tensor change = nan_to_num(sub(coordinates, fixed));
   const auto then = [&](const Tensor& term, const Tensor& rest, int times = 1) {

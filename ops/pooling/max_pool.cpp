@@ -1,6 +1,6 @@
 #include <tenon/definitions.h>
 #include <tenon/promotion.h>
-#include <tenon/thread_state.h>
+#include <tenon/wants_gradient.h>
 
 #include "largest.h"
 #include "routing.h"
@@ -44,7 +44,7 @@ auto pool_largest(Results& results, const Tensor& self, Ints kernel_size, Ints s
 template <size_t Rank>
 Tensor largest_values(Results& results, const Tensor& self, Ints kernel_size, Ints stride,
                       Ints padding, Ints dilation, bool ceil_mode) {
-  if (!self.has_key(DispatchKey::Autograd)) {
+  if (!wants_gradient(self)) {
     return pool_largest<Rank, false>(results, self, kernel_size, stride, padding, dilation,
                                      ceil_mode);
   }

@@ -15,8 +15,7 @@ Tensor unpool(Results& results, const Tensor& self, const Tensor& indices, Ints 
   require(output_size.size() == Rank, "output_size is {}, but must have {} values", output_size,
           Rank);
   const Shape sizes = with_last_sizes(self, per_axis(output_size, Rank, "output_size", 0));
-  const Tensor result = Rank == 2 ? make_images(results, self, sizes, Rank)
-                                  : results.make(0, sizes, self.dtype(), self.device());
+  const Tensor result = make_images_or_contiguous_volumes(results, self, sizes, Rank);
   return scatter_to_places(result, self, indices, Rank, TENON_SCATTER_SET);
 }
 

@@ -24,6 +24,12 @@ Shape image_strides(const Tensor& input, Ints sizes, size_t rank);
 void require_gradient(const Tensor& grad_output, Ints sizes, const Tensor& input);
 // Result 0, with the input's dtype, device and memory format.
 Tensor make_images(Results& results, const Tensor& input, Ints sizes, size_t rank);
+// The same for the operators that, in PyTorch, have no channels-last volumes.
+inline Tensor make_images_or_contiguous_volumes(Results& results, const Tensor& input, Ints sizes,
+                                                size_t rank) {
+  return rank < 3 ? make_images(results, input, sizes, rank)
+                  : results.make(0, sizes, input.dtype(), input.device());
+}
 
 // A window of up to this many elements is traced without loops.
 inline constexpr int64_t kLargestUnrolled = 16;

@@ -151,6 +151,20 @@ TEST(Layouts, ConvolutionsGiveTheSameValuesAndStrides) {
       {ramp({2, 3, 18, 22})});
 }
 
+TEST(Layouts, GradientsOfConvolutionAndPoolingGiveTheSameValuesAndStrides) {
+  compare(
+      [](Tensors x) {
+        const Tensor image = conv2d(x[0], x[1]).relu();
+        const auto [pooled, places] = max_pool2d_with_indices(image, {3, 3}, {2, 2}, {1, 1});
+        const Tensor grad =
+            max_pool2d_with_indices_backward(pooled, image, {3, 3}, {2, 2}, {1, 1}, {1, 1}, false, places);
+        const auto [of_input, of_weight, of_bias] = convolution_backward(
+            grad, x[0].abs(), x[1], {}, {1}, {0}, {1}, false, {0}, 1, {true, true, true});
+        return Outputs{avg_pool2d(of_input, {2, 2}), of_weight, of_bias};
+      },
+      {ramp({2, 3, 9, 8}, 8).round(), ramp({16, 3, 3, 3}, 4).round()});
+}
+
 TEST(Memory, TemporariesShareSpace) {
   const auto deep = compile([](Tensors x) {
     Tensor value = x[0];
