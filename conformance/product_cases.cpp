@@ -255,8 +255,8 @@ void add_product_cases(Suite& suite) {
   });
   for (const tenon_dtype dtype : kMemoryTypes) {
     if (!plugin::is_float(dtype)) continue;
-    for (const int32_t primitive : {TENON_CONVOLUTION, TENON_CONVOLUTION_INPUT_GRADIENT,
-                                    TENON_CONVOLUTION_WEIGHT_GRADIENT}) {
+    for (const int32_t primitive :
+         {TENON_CONVOLUTION, TENON_CONVOLUTION_INPUT_GRADIENT, TENON_CONVOLUTION_WEIGHT_GRADIENT}) {
       for (const Variant variant : kVariants) {
         if (primitive == TENON_CONVOLUTION_WEIGHT_GRADIENT && variant.is_constant) continue;
         suite.add_seeded(

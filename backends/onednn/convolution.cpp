@@ -52,8 +52,19 @@ struct Geometry {
 
   Step forward(const Descriptor& bias, const dnnl::primitive_attr& attributes,
                dnnl::prop_kind kind = dnnl::prop_kind::forward_inference) const {
-    return {engine(), kind, kDirect, source, weights, bias,
-            destination, stride, gaps, padding, padding, attributes, /*allow_empty=*/true};
+    return {engine(),
+            kind,
+            kDirect,
+            source,
+            weights,
+            bias,
+            destination,
+            stride,
+            gaps,
+            padding,
+            padding,
+            attributes,
+            /*allow_empty=*/true};
   }
 
   // A gradient is described with a forward step, as a hint.
@@ -61,8 +72,8 @@ struct Geometry {
   Gradient::primitive_desc gradient() const {
     const Step hint = forward({}, step_attributes(), dnnl::prop_kind::forward_training);
     if (!hint) return {};
-    return {engine(), kDirect, source, weights, destination, stride, gaps, padding, padding,
-            hint, step_attributes(), /*allow_empty=*/true};
+    return {engine(), kDirect, source,  weights, destination,       stride,
+            gaps,     padding, padding, hint,    step_attributes(), /*allow_empty=*/true};
   }
 
   bool overlaps;

@@ -169,15 +169,16 @@ ThreeTensors double_backward(const Tensor& for_input, const Tensor& for_weight,
 
 void define_convolution(Definitions& d) {
   d.define("convolution", forward)
-      .derivative("input, weight, bias <- grad, input, weight, stride, padding, dilation, "
-                  "transposed, output_padding, groups, needs",
-                  [](const Tensor& grad, const Tensor& input, const Tensor& weight, Ints stride,
-                     Ints padding, Ints dilation, bool transposed, Ints output_padding,
-                     int64_t groups, Span<bool> needs) {
-                    return convolution_backward(grad, input, weight, grad.sizes().from(1).first(1),
-                                                stride, padding, dilation, transposed,
-                                                output_padding, groups, needs);
-                  })
+      .derivative(
+          "input, weight, bias <- grad, input, weight, stride, padding, dilation, "
+          "transposed, output_padding, groups, needs",
+          [](const Tensor& grad, const Tensor& input, const Tensor& weight, Ints stride,
+             Ints padding, Ints dilation, bool transposed, Ints output_padding, int64_t groups,
+             Span<bool> needs) {
+            return convolution_backward(grad, input, weight, grad.sizes().from(1).first(1), stride,
+                                        padding, dilation, transposed, output_padding, groups,
+                                        needs);
+          })
       .samples(R"(
     t[2,3,7,8], t[4,3,3,2], t[4], [1,1], [1,0], [1,1], False, [0,0], 1
     t[2,4,7,8]:channels_last, t[6,2,3,3], None, [2,1], [1,1], [1,1], False, [0,0], 2
@@ -188,9 +189,10 @@ void define_convolution(Definitions& d) {
     !float64[2,2,2,1], float64[2,3,2,2], None, [1,1], [0,1], [1,1], True, [0,0], 1
     !t[3,7,8], t[4,3,3,2], None, [1,1], [0,0], [1,1], False, [0,0], 1)");
   d.define("convolution_backward", backward)
-      .derivative("grad_output, input, weight <- grad?, grad1?, grad2?, grad_output, weight, "
-                  "input, stride, padding, dilation, transposed, output_padding, groups, needs",
-                  _convolution_double_backward)
+      .derivative(
+          "grad_output, input, weight <- grad?, grad1?, grad2?, grad_output, weight, "
+          "input, stride, padding, dilation, transposed, output_padding, groups, needs",
+          _convolution_double_backward)
       .samples(R"(
     t[2,4,4,3]:-1..1, t[2,3,4,4], t[4,3,3,2], [4], [1,1], [1,0], [1,1], False, [0,0], 1, [True,True,True]
     t[2,6,2,3]:-1..1, t[2,4,4,3]:channels_last, t[6,2,3,3], [6], [2,1], [1,1], [1,1], False, [0,0], 2, [True,True,True]

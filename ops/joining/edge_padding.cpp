@@ -102,9 +102,9 @@ void sum_copies_formula(Trace& t) {
     Exprs places;
     Expr exists = true;
     for (int n = 0; n < copy.ssize(); ++n) {
-      places.push_back(Kind == Edge::Replicate
-                           ? firsts[n] + copy[n]
-                           : where(copy[n] == 0, firsts[n], where(copy[n] == 1, lefts[n], rights[n])));
+      places.push_back(Kind == Edge::Replicate ? firsts[n] + copy[n]
+                                               : where(copy[n] == 0, firsts[n],
+                                                       where(copy[n] == 1, lefts[n], rights[n])));
       exists = exists && places[n] >= 0 && places[n] < t.input_size(0, n);
     }
     const Expr term = t.input_at(0, places, exists);
@@ -165,7 +165,8 @@ constexpr std::array kBackwardSamples{R"(
   t[2,3,10], t[2,3,4], [3,3]
   t[2,7], t[2,5], [-2,4]
   !t[2,6], t[2,5], [1,1])",
-  "t[2,2,5,5], t[2,2,3,4]:channels_last, [2,-1,1,1]", "t[2,3,4,5], t[2,2,3,3], [1,1,0,1,1,0]"};
+                                      "t[2,2,5,5], t[2,2,3,4]:channels_last, [2,-1,1,1]",
+                                      "t[2,3,4,5], t[2,2,3,3], [1,1,0,1,1,0]"};
 
 // Padding is linear, so each of the two is the other's derivative.
 template <Edge Kind, size_t AxisCount>
@@ -186,9 +187,12 @@ void define_edge_padding(Definitions& d) {
   define_pair<Edge::Reflect, 1>(d, "reflection_pad1d", reflection_pad1d, reflection_pad1d_backward);
   define_pair<Edge::Reflect, 2>(d, "reflection_pad2d", reflection_pad2d, reflection_pad2d_backward);
   define_pair<Edge::Reflect, 3>(d, "reflection_pad3d", reflection_pad3d, reflection_pad3d_backward);
-  define_pair<Edge::Replicate, 1>(d, "replication_pad1d", replication_pad1d, replication_pad1d_backward);
-  define_pair<Edge::Replicate, 2>(d, "replication_pad2d", replication_pad2d, replication_pad2d_backward);
-  define_pair<Edge::Replicate, 3>(d, "replication_pad3d", replication_pad3d, replication_pad3d_backward);
+  define_pair<Edge::Replicate, 1>(d, "replication_pad1d", replication_pad1d,
+                                  replication_pad1d_backward);
+  define_pair<Edge::Replicate, 2>(d, "replication_pad2d", replication_pad2d,
+                                  replication_pad2d_backward);
+  define_pair<Edge::Replicate, 3>(d, "replication_pad3d", replication_pad3d,
+                                  replication_pad3d_backward);
   d.define("_pad_circular", pad_from_edges<Edge::Wrap>)
       .derivative("self <- grad, self.sizes, pad", unwrap)
       .samples(R"(

@@ -48,11 +48,12 @@ Tensor pad_by_name(const Tensor& self, Ints amounts, std::string_view mode,
 
 void define_padding(Definitions& d) {
   d.define("constant_pad_nd", pad_with_value)
-      .derivative("self <- grad, pad", [](const Tensor& grad, Ints amounts) {
-        Shape reversed(amounts);
-        for (int64_t& amount : reversed) amount = -amount;
-        return constant_pad_nd(grad, reversed);
-      })
+      .derivative("self <- grad, pad",
+                  [](const Tensor& grad, Ints amounts) {
+                    Shape reversed(amounts);
+                    for (int64_t& amount : reversed) amount = -amount;
+                    return constant_pad_nd(grad, reversed);
+                  })
       .samples(R"(
     t[2,3,37], [1,2,0,3], 2.5
     t[2,3,4,5]:channels_last, [1,1,2,-1]

@@ -25,7 +25,8 @@ class AdaptiveWindow {
 
   explicit AdaptiveWindow(Trace& t) : t_(t) {
     for (int axis = 0; axis < t.option(0); ++axis) {
-      const auto [start, length] = adaptive_span(t.position(axis), t.input_size(0, axis), t.parameter(axis));
+      const auto [start, length] =
+          adaptive_span(t.position(axis), t.input_size(0, axis), t.parameter(axis));
       starts_.push_back(start);
       lengths_.push_back(length);
     }
@@ -89,7 +90,8 @@ std::tuple<Tensor, Tensor> largest_adaptively(Results& results, const Tensor& se
                                               Ints output_size) {
   const Shape sizes = adapted_sizes(self, output_size, Rank);
   Tensor values = make_images_or_contiguous_volumes(results, self, sizes, Rank);
-  Tensor indices = results.make(1, sizes, image_strides(values, sizes, Rank), DType::Int64, self.device());
+  Tensor indices =
+      results.make(1, sizes, image_strides(values, sizes, Rank), DType::Int64, self.device());
   AdaptiveWindow::add_to(Launch(sizes), self, output_size)
       .output(values)
       .output(indices)
@@ -124,7 +126,8 @@ Tensor share_gradient(Results& results, const Tensor& grad_output, const Tensor&
   for (int64_t axis = -int64_t{Rank}; axis < 0; ++axis) {
     const int64_t from = self.size(axis);
     const int64_t to = grad_output.size(axis);
-    axes.push_back({kAverage, false, from, to, static_cast<double>(from) / static_cast<double>(to)});
+    axes.push_back(
+        {kAverage, false, from, to, static_cast<double>(from) / static_cast<double>(to)});
   }
   resample_in_turn(result, grad_output, axes, true);
   return result;
@@ -134,8 +137,8 @@ template <size_t Rank>
 Tensor route_gradient(Results& results, const Tensor& grad_output, const Tensor& self,
                       const Tensor& indices) {
   require_adapted<Rank>(grad_output, self);
-  return scatter_to_places(make_images_or_contiguous_volumes(results, self, self.sizes(), Rank), grad_output, indices,
-                           Rank, TENON_SCATTER_ADD);
+  return scatter_to_places(make_images_or_contiguous_volumes(results, self, self.sizes(), Rank),
+                           grad_output, indices, Rank, TENON_SCATTER_ADD);
 }
 
 // A line is pooled as an image of one row.
@@ -193,27 +196,31 @@ void define_adaptive_pool(Definitions& d) {
     float32[2,19,7,7], [1,1]
     bfloat16[2,19,7,7]:channels_last, [1,1]
     !t[7,7], [2,2]
-    !t[1,3,7,7], [2,-1])", R"(
+    !t[1,3,7,7], [2,-1])",
+                 R"(
     t[2,3,7,9]:special, [3,4]
     t[2,19,7,9]:channels_last, [2,11]
     t[3,6,6], [1,1]
     !t[7,7], [2,2]
-    !t[1,3,0,7], [2,2])", R"(
+    !t[1,3,0,7], [2,2])",
+                 R"(
     t[2,3,3,7], t[2,3,5,4]
     t[2,5,1,1], t[2,5,3,4]:channels_last
-    !t[2,2], t[4,4])", R"(
+    !t[2,2], t[4,4])",
+                 R"(
     t[2,3,2,3], t[2,3,4,5], int64[2,3,2,3]:0..20)");
   define_rank<3>(d, R"(
     t[2,2,4,5,6], [3,2,4]
     float32[1,2,3,4,3]:channels_last, [2,2,2]
     float32[1,2,3,4,3]:channels_last, [1,1,1]
-    float32[2,4,5,6], [1,1,1])", "t[2,2,4,5,6]:channels_last, [3,2,4]", "t[1,2,3,2,4], t[1,2,4,3,3]:channels_last",
+    float32[2,4,5,6], [1,1,1])",
+                 "t[2,2,4,5,6]:channels_last, [3,2,4]", "t[1,2,3,2,4], t[1,2,4,3,3]:channels_last",
                  "t[1,2,1,2,2], t[1,2,2,3,4]:channels_last, int64[1,2,1,2,2]:0..24");
-  d.define("adaptive_avg_pool3d_backward.grad_input",
-           [](const Tensor& grad_output, const Tensor& self, const Tensor& grad_input) {
-             return _adaptive_avg_pool3d_backward_out(grad_input, grad_output, self);
-           })
-      .samples("t[2,3,2,4], t[2,4,3,3], grad_input=t[2,4,3,3]");
+  d.define("adaptive_avg_pool3d_backward.grad_input", [](const Tensor& grad_output,
+                                                         const Tensor& self,
+                                                         const Tensor& grad_input) {
+     return _adaptive_avg_pool3d_backward_out(grad_input, grad_output, self);
+   }).samples("t[2,3,2,4], t[2,4,3,3], grad_input=t[2,4,3,3]");
 }
 
 }  // namespace tenon

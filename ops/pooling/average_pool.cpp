@@ -75,14 +75,16 @@ template <size_t Rank>
 void define_pair(Definitions& d, const std::string& name, const char* samples,
                  const char* backward_samples) {
   d.define(name, pool_average<Rank>)
-      .derivative("self <- grad, self, kernel_size, stride, padding, ceil_mode, "
-                  "count_include_pad, divisor_override",
-                  Rank == 2 ? avg_pool2d_backward : avg_pool3d_backward)
+      .derivative(
+          "self <- grad, self, kernel_size, stride, padding, ceil_mode, "
+          "count_include_pad, divisor_override",
+          Rank == 2 ? avg_pool2d_backward : avg_pool3d_backward)
       .samples(samples);
   d.define(name + "_backward", share_gradient<Rank>)
-      .derivative("grad_output <- grad, kernel_size, stride, padding, ceil_mode, "
-                  "count_include_pad, divisor_override",
-                  Rank == 2 ? avg_pool2d : avg_pool3d)
+      .derivative(
+          "grad_output <- grad, kernel_size, stride, padding, ceil_mode, "
+          "count_include_pad, divisor_override",
+          Rank == 2 ? avg_pool2d : avg_pool3d)
       .no_derivative("self")
       .samples(backward_samples);
 }
@@ -107,7 +109,8 @@ void define_average_pool(Definitions& d) {
     t[1,2,9,9], [5,5], [2,2], [2,2], divisor_override=7
     t[0,3,4,4], [2,2]
     !t[1,2,4,4], [5,5]
-    !t[1,2,4,4], [2,2], divisor_override=0)", R"(
+    !t[1,2,4,4], [2,2], divisor_override=0)",
+                 R"(
     t[2,3,2,3], t[2,3,5,6], [2,2], [], [0,0], False, True, None
     t[1,19,3,3], t[1,19,4,5]:channels_last, [3,3], [2,2], [1,1], True, False, None
     t[2,2,6], t[2,5,6], [5,5], [3,1], [2,2], False, True, 7
@@ -115,7 +118,8 @@ void define_average_pool(Definitions& d) {
   define_pair<3>(d, "avg_pool3d", R"(
     float32[2,2,4,5,6]:channels_last, [2,2,2]
     !t[1,2,1,3,3], [2,2,2], [1,1,1], [1,1,1]
-    float64[2,4,5,6], [3,2,3], [2,1,2], [1,1,0], True, False)", R"(
+    float64[2,4,5,6], [3,2,3], [2,1,2], [1,1,0], True, False)",
+                 R"(
     float32[2,3,4,2], float32[2,4,3,5], [3,2,3], [2,1,2], [1,1,0], True, True, None)");
 }
 

@@ -129,7 +129,8 @@ Tensor sample(Results& results, const Tensor& input, const Tensor& grid, int64_t
   Launch launch(sampling.sizes);
   sampling.add_to(launch).option(Rank).indexed_input(input, last_axes(input, Rank));
   for (int64_t n = Rank; n-- > 0;) launch.input(select(unsqueeze(grid, 1), -1, n));
-  launch.output(result).map("grid_sampler", [](Trace& t) { t.output(0, interpolate(t, {}, true)); });
+  launch.output(result).map("grid_sampler",
+                            [](Trace& t) { t.output(0, interpolate(t, {}, true)); });
   return result;
 }
 
@@ -177,13 +178,15 @@ std::tuple<Tensor, Tensor> gradients(const Tensor& grad_output, const Tensor& in
                                      bool align_corners, Span<bool> output_mask) {
   const Sampling sampling(input, grid, Rank, interpolation, padding, align_corners);
   require_gradient(grad_output, sampling.sizes, input);
-  require(output_mask.size() == 2, "output_mask must have 2 values, but has {}", output_mask.size());
+  require(output_mask.size() == 2, "output_mask must have 2 values, but has {}",
+          output_mask.size());
   const DType type = compute_dtype(input.dtype());
   const Tensor places = unsqueeze(flatten(to(grid, type), 1, -2), 1);
   std::vector<AxisTaps> axes;
   axes.reserve(Rank);
   for (int64_t n = 0; n < Rank; ++n) {
-    axes.push_back(taps_along(sampling, select(places, -1, Rank - 1 - n), input.sizes().from(2), n));
+    axes.push_back(
+        taps_along(sampling, select(places, -1, Rank - 1 - n), input.sizes().from(2), n));
   }
   const auto over_axes = [&](const auto& part, Tensor (*join)(const Tensor&, const Tensor&)) {
     Tensor all = part(0);
@@ -221,9 +224,10 @@ template <int64_t Rank>
 void define_rank(Definitions& d, const char* samples, const char* backward_samples) {
   const std::string name = "grid_sampler_" + std::to_string(Rank) + "d";
   d.define(name, sample<Rank>)
-      .derivative("input, grid <- grad, input, grid, interpolation_mode, padding_mode, "
-                  "align_corners, needs",
-                  Rank == 2 ? grid_sampler_2d_backward : grid_sampler_3d_backward)
+      .derivative(
+          "input, grid <- grad, input, grid, interpolation_mode, padding_mode, "
+          "align_corners, needs",
+          Rank == 2 ? grid_sampler_2d_backward : grid_sampler_3d_backward)
       .samples(samples);
   d.define(name + "_backward", gradients<Rank>).samples(backward_samples);
 }
@@ -242,13 +246,15 @@ void define_grid_sample(Definitions& d) {
     float32[1,2,1,1], float32[1,2,2,2], 0, 2, True
     float32[1,1,2,2], float32[1,1,2,2]:{1e30,0,0,-1e30}, 0, 0, False
     !t[2,3,4,5], t[1,3,7,2], 0, 0, False
-    !t[2,3,4,5], t[2,3,7,3], 0, 0, False)", R"(
+    !t[2,3,4,5], t[2,3,7,3], 0, 0, False)",
+                 R"(
     t[2,2,2,3]:-1..1, t[2,2,4,5]:-1..1, t[2,2,3,2]:-1.5..1.5, 0, 0, False, [True,True]
     float64[1,2,2,3], float64[1,2,4,5], float64[1,2,3,2]:-2..2, 2, 1, True, [False,True])");
   define_rank<3>(d, R"(
     float32[2,2,3,4,5], float32[2,2,2,3,3]:-1.5..1.5, 0, 0, False
     float64[1,2,3,4,5], float64[1,2,2,3,3], 1, 2, True
-    !t[1,2,3,4,5], t[1,2,2,3,3], 2, 0, False)", R"(
+    !t[1,2,3,4,5], t[1,2,2,3,3], 2, 0, False)",
+                 R"(
     float64[1,2,1,2,3], float64[1,2,3,4,2], float64[1,1,2,3,3]:-2..2, 0, 2, False, [True,True])");
   d.define("grid_sampler", [](const Tensor& input, const Tensor& grid, int64_t interpolation,
                               int64_t padding, bool align_corners) {
@@ -257,13 +263,13 @@ void define_grid_sample(Definitions& d) {
    }).samples("t[2,3,4,5], t[2,3,7,2]:-1.5..1.5, 0, 0, False");
   d.define("_grid_sampler_2d_cpu_fallback", grid_sampler_2d)
       .samples("float32[2,3,4,5], float32[2,3,2,2]:-1.5..1.5, 0, 0, False");
-  d.define("_grid_sampler_2d_cpu_fallback_backward",
-           [](const Tensor& grad_output, const Tensor& input, const Tensor& grid,
-              int64_t interpolation, int64_t padding, bool align_corners) {
-             return grid_sampler_2d_backward(grad_output, input, grid, interpolation, padding,
-                                             align_corners, {true, true});
-           })
-      .samples("float32[1,2,2,3]:-1..1, float32[1,2,4,5], float32[1,2,3,2]:-1..1, 0, 1, True");
+  d.define("_grid_sampler_2d_cpu_fallback_backward", [](const Tensor& grad_output,
+                                                        const Tensor& input, const Tensor& grid,
+                                                        int64_t interpolation, int64_t padding,
+                                                        bool align_corners) {
+     return grid_sampler_2d_backward(grad_output, input, grid, interpolation, padding,
+                                     align_corners, {true, true});
+   }).samples("float32[1,2,2,3]:-1..1, float32[1,2,4,5], float32[1,2,3,2]:-1..1, 0, 1, True");
 }
 
 }  // namespace tenon

@@ -123,7 +123,8 @@ void define_max_pool(Definitions& d) {
   d.define("max_pool1d", [](const Tensor& self, Ints kernel_size, Ints stride, Ints padding,
                             Ints dilation, bool ceil_mode) {
      require_dtype(self.dtype(), kFloats);
-     const Tensor row = pool_line<max_pool2d>(self, kernel_size, stride, padding, dilation, ceil_mode);
+     const Tensor row =
+         pool_line<max_pool2d>(self, kernel_size, stride, padding, dilation, ceil_mode);
      return contiguous(squeeze(row, -2));
    }).samples(k1dSamples);
   d.define("max_pool1d_with_indices", [](const Tensor& self, Ints kernel_size, Ints stride,

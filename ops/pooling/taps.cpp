@@ -65,9 +65,8 @@ Run smoothing_run(int64_t filter, const Expr& centre, const Expr& step, const Ex
   };
   Loop total(last + 1 - first, {constant(0, step.type())});
   total.end({total[0] + unscaled(first + total.index())});
-  return {first, last, [=](const Expr& index) {
-            return where(total[0] == 0, 0, unscaled(index) / total[0]);
-          }};
+  return {first, last,
+          [=](const Expr& index) { return where(total[0] == 0, 0, unscaled(index) / total[0]); }};
 }
 
 Run run_of(Trace& t, const Expr& row, DType type) {
@@ -263,11 +262,11 @@ void resample_in_turn(const Tensor& result, Tensor images, const Resamplings& ax
   for (const int64_t axis : order) {
     Shape sizes(images.sizes());
     sizes[axis] = result.size(axis);
-    const Tensor next = axis == order.back()
-                            ? result
-                            : Tensor::allocate(sizes, image_strides(images, sizes, axes.size()),
-                                               is_half(dtype) ? DType::Float32 : dtype,
-                                               result.device());
+    const Tensor next =
+        axis == order.back()
+            ? result
+            : Tensor::allocate(sizes, image_strides(images, sizes, axes.size()),
+                               is_half(dtype) ? DType::Float32 : dtype, result.device());
     const Taps taps(axes[axis - first_axis], dtype, result.device());
     (backwards ? taps.transposed() : taps).apply(next, images, axis);
     images = next;

@@ -223,22 +223,36 @@ constexpr Samples kInterpolatedImages{R"(
 }  // namespace
 
 void define_upsample(Definitions& d) {
-  Lines<kNearest>::nearest<upsample_nearest1d, upsample_nearest1d_backward>(d, "upsample_nearest1d", kNearestLines);
-  Images<kNearest>::nearest<upsample_nearest2d, upsample_nearest2d_backward>(d, "upsample_nearest2d", kNearestImages);
-  Volumes<kNearest>::nearest<upsample_nearest3d, upsample_nearest3d_backward>(d, "upsample_nearest3d", kNearestVolumes);
-  Lines<kNearestExact>::nearest<_upsample_nearest_exact1d, _upsample_nearest_exact1d_backward>(d, "_upsample_nearest_exact1d", kNearestLines);
-  Images<kNearestExact>::nearest<_upsample_nearest_exact2d, _upsample_nearest_exact2d_backward>(d, "_upsample_nearest_exact2d", kNearestImages);
-  Volumes<kNearestExact>::nearest<_upsample_nearest_exact3d, _upsample_nearest_exact3d_backward>(d, "_upsample_nearest_exact3d", kNearestVolumes);
+  Lines<kNearest>::nearest<upsample_nearest1d, upsample_nearest1d_backward>(d, "upsample_nearest1d",
+                                                                            kNearestLines);
+  Images<kNearest>::nearest<upsample_nearest2d, upsample_nearest2d_backward>(
+      d, "upsample_nearest2d", kNearestImages);
+  Volumes<kNearest>::nearest<upsample_nearest3d, upsample_nearest3d_backward>(
+      d, "upsample_nearest3d", kNearestVolumes);
+  Lines<kNearestExact>::nearest<_upsample_nearest_exact1d, _upsample_nearest_exact1d_backward>(
+      d, "_upsample_nearest_exact1d", kNearestLines);
+  Images<kNearestExact>::nearest<_upsample_nearest_exact2d, _upsample_nearest_exact2d_backward>(
+      d, "_upsample_nearest_exact2d", kNearestImages);
+  Volumes<kNearestExact>::nearest<_upsample_nearest_exact3d, _upsample_nearest_exact3d_backward>(
+      d, "_upsample_nearest_exact3d", kNearestVolumes);
 
-  Lines<kLinear>::interpolating<upsample_linear1d, upsample_linear1d_backward>(d, "upsample_linear1d",
+  Lines<kLinear>::interpolating<upsample_linear1d, upsample_linear1d_backward>(
+      d, "upsample_linear1d",
       {"t[2,3,4], [9], True", "t[2,3,7], None, False, [1.5]", "t[2,3,9], [9], [2,3,4], True"});
-  Images<kLinear>::interpolating<upsample_bilinear2d, upsample_bilinear2d_backward>(d, "upsample_bilinear2d", kInterpolatedImages);
-  Volumes<kLinear>::interpolating<upsample_trilinear3d, upsample_trilinear3d_backward>(d, "upsample_trilinear3d",
-      {"t[2,2,3,4,5], [5,8,3], False", "t[1,2,3,4,5], [2,5,7], True, None", "t[1,2,5,4,2]:channels_last, [5,4,2], [1,2,3,2,3], False"});
-  Images<kCubic>::interpolating<upsample_bicubic2d, upsample_bicubic2d_backward>(d, "upsample_bicubic2d", kInterpolatedImages);
-  Images<kSmoothLinear>::interpolating<_upsample_bilinear2d_aa, _upsample_bilinear2d_aa_backward>(d, "_upsample_bilinear2d_aa", kInterpolatedImages);
-  Images<kSmoothCubic>::interpolating<_upsample_bicubic2d_aa, _upsample_bicubic2d_aa_backward>(d, "_upsample_bicubic2d_aa", kInterpolatedImages);
-  Images<kSmoothLanczos>::interpolating<_upsample_lanczos2d_aa, _upsample_lanczos2d_aa_backward>(d, "_upsample_lanczos2d_aa", kInterpolatedImages);
+  Images<kLinear>::interpolating<upsample_bilinear2d, upsample_bilinear2d_backward>(
+      d, "upsample_bilinear2d", kInterpolatedImages);
+  Volumes<kLinear>::interpolating<upsample_trilinear3d, upsample_trilinear3d_backward>(
+      d, "upsample_trilinear3d",
+      {"t[2,2,3,4,5], [5,8,3], False", "t[1,2,3,4,5], [2,5,7], True, None",
+       "t[1,2,5,4,2]:channels_last, [5,4,2], [1,2,3,2,3], False"});
+  Images<kCubic>::interpolating<upsample_bicubic2d, upsample_bicubic2d_backward>(
+      d, "upsample_bicubic2d", kInterpolatedImages);
+  Images<kSmoothLinear>::interpolating<_upsample_bilinear2d_aa, _upsample_bilinear2d_aa_backward>(
+      d, "_upsample_bilinear2d_aa", kInterpolatedImages);
+  Images<kSmoothCubic>::interpolating<_upsample_bicubic2d_aa, _upsample_bicubic2d_aa_backward>(
+      d, "_upsample_bicubic2d_aa", kInterpolatedImages);
+  Images<kSmoothLanczos>::interpolating<_upsample_lanczos2d_aa, _upsample_lanczos2d_aa_backward>(
+      d, "_upsample_lanczos2d_aa", kInterpolatedImages);
 }
 
 }  // namespace tenon

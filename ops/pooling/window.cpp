@@ -126,7 +126,8 @@ Launch& Window::add_to(Launch&& launch, const Tensor& input) const {
 
 Shape Window::overlaps() const {
   Shape counts;
-  for (size_t axis = 0; axis < rank(); ++axis) counts.push_back((reach(axis) - 1) / stride[axis] + 1);
+  for (size_t axis = 0; axis < rank(); ++axis)
+    counts.push_back((reach(axis) - 1) / stride[axis] + 1);
   return counts;
 }
 

@@ -63,7 +63,8 @@ struct Window {
 };
 
 // The start and length of the window at one of so many places, which together cover an axis.
-inline std::pair<Expr, Expr> adaptive_span(const Expr& place, const Expr& size, const Expr& places) {
+inline std::pair<Expr, Expr> adaptive_span(const Expr& place, const Expr& size,
+                                           const Expr& places) {
   const Expr start = place * size / places;
   return {start, (place * size + size - 1) / places + 1 - start};
 }

@@ -156,8 +156,8 @@ TEST(Layouts, GradientsOfConvolutionAndPoolingGiveTheSameValuesAndStrides) {
       [](Tensors x) {
         const Tensor image = conv2d(x[0], x[1]).relu();
         const auto [pooled, places] = max_pool2d_with_indices(image, {3, 3}, {2, 2}, {1, 1});
-        const Tensor grad =
-            max_pool2d_with_indices_backward(pooled, image, {3, 3}, {2, 2}, {1, 1}, {1, 1}, false, places);
+        const Tensor grad = max_pool2d_with_indices_backward(pooled, image, {3, 3}, {2, 2}, {1, 1},
+                                                             {1, 1}, false, places);
         const auto [of_input, of_weight, of_bias] = convolution_backward(
             grad, x[0].abs(), x[1], {}, {1}, {0}, {1}, false, {0}, 1, {true, true, true});
         return Outputs{avg_pool2d(of_input, {2, 2}), of_weight, of_bias};

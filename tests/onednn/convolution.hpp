@@ -29,8 +29,8 @@ inline Product image_convolution(Random& random, int64_t batch, int64_t channels
 
 // Leaves out the epilogue.
 inline GuardedArray reference_convolution(const Product& product) {
-  return convolve(product.options.primitive, product.options, product.operands[0], product.operands[1],
-                  product.operands.back());
+  return convolve(product.options.primitive, product.options, product.operands[0],
+                  product.operands[1], product.operands.back());
 }
 
 }  // namespace tenon::testing
