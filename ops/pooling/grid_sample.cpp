@@ -20,9 +20,8 @@ class GridAxis {
  public:
   GridAxis(Trace& t, const Expr& coordinate, const Expr& size)
       : t_(t), whole_size_(size), size_(cast(size, coordinate.type())) {
-    const Expr length = aligns_corners() ? size_ - 1 : size_;
-    place_ = (coordinate + 1) / 2 * length - (aligns_corners() ? 0 : 0.5);
-    slope_ = length / 2;
+    slope_ = (aligns_corners() ? size_ - 1 : size_) / 2;
+    place_ = fma(coordinate + 1, slope_, aligns_corners() ? 0 : -0.5);
     if (t.option(0) != kBicubic) place_ = padded(place_, slope_);
     first_ = t.option(0) == kNearest ? round(place_) : floor(place_);
     if (t.option(0) == kBicubic) first_ = first_ - 1;
