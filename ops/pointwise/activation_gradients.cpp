@@ -219,7 +219,7 @@ void define_gated(Definitions& d) {
                    })
       .samples(kSamples)
       .derivative(kToGradient, again<mish_backward>)
-      .derivative(kToSelf, by_curvature([](auto x) {
+      .derivative(kToSelf, by_curvature([](const Tensor& x) {
                     const Tensor s = sigmoid(x);
                     const Tensor t = tanh(softplus(x));
                     return s * (1 - t * t) * (2 + x * (1 - s - 2 * t * s));
@@ -232,13 +232,13 @@ void define_logistic(Definitions& d) {
       .samples(kSamples)
       .derivative("grad_output <- grad, output", again<sigmoid_backward>)
       .derivative("output <- grad, grad_output, output",
-                  by_curvature([](auto y) { return 1 - 2 * y; }));
+                  by_curvature([](const Tensor& y) { return 1 - 2 * y; }));
   define_pointwise(d, "tanh_backward", {kFloats | kComplexes},
                    [](Expr grad, Expr y) { return grad * conjugated(fma(-y, y, 1)); })
       .samples(kSamples)
       .derivative("grad_output <- grad, output", again<tanh_backward>)
       .derivative("output <- grad, grad_output, output",
-                  by_curvature([](auto y) { return y * -2; }));
+                  by_curvature([](const Tensor& y) { return y * -2; }));
   // The buffer only repeats what `self` says, and graphs traced on a GPU leave it empty.
   d.define("log_sigmoid_backward",
            [](Results& results, const Tensor& grad, const Tensor& self, const Tensor& /*buffer*/) {
@@ -249,7 +249,7 @@ void define_logistic(Definitions& d) {
     float64[3], float64[3]:{-1,0,2}, float64[3]:{0.36787944117144233,1,0.1353352832366127})")
       .derivative(kToGradient, [](const Tensor& grad,
                                   const Tensor& x) { return log_sigmoid_backward(grad, x, x); })
-      .derivative(kToSelf, by_curvature([](auto x) { return -sigmoid_slope(x); }))
+      .derivative(kToSelf, by_curvature([](const Tensor& x) { return -sigmoid_slope(x); }))
       .no_derivative("buffer");
   define_pointwise(d, "softplus_backward", {kFloats},
                    [](Expr grad, Expr x, Expr beta, Expr threshold) {

@@ -70,7 +70,8 @@ void define_binary_floats(Definitions& d) {
     !t[3], t[4])")
       .derivative("self <- grad, other",
                   [](const Tensor& grad, const Tensor& n) { return ldexp(grad, conjugated(n)); })
-      .derivative("other <- grad, result", by_slope([](auto y) { return y * std::numbers::ln2; }));
+      .derivative("other <- grad, result",
+                  by_slope([](const Tensor& y) { return y * std::numbers::ln2; }));
   define_pointwise(d, "nextafter", {.accepts = kFloats, .exact = PointwiseRule::Nothing},
                    [](DType dtype, Expr x, Expr toward) { return neighbour(dtype, x, toward); })
       .derivative("self <- grad, self, other",

@@ -143,13 +143,13 @@ Tensor density(const Tensor& a, const Tensor& x) { return exp((a - 1) * log(x) -
 void define_gamma(Definitions& d) {
   define_pointwise(d, "erf", kRealToFloat, [](Expr x) {
     return erf(x);
-  }).derivative(kAtSelf, by_slope([](auto x) { return erf_slope(x); }));
+  }).derivative(kAtSelf, by_slope([](const Tensor& x) { return erf_slope(x); }));
   define_pointwise(d, "erfc", kRealToFloat, [](Expr x) {
     return erfc(x);
-  }).derivative(kAtSelf, by_slope([](auto x) { return -erf_slope(x); }));
+  }).derivative(kAtSelf, by_slope([](const Tensor& x) { return -erf_slope(x); }));
   define_pointwise(d, "lgamma", kRealToFloat, [](Expr x) {
     return lgamma(x);
-  }).derivative(kAtSelf, by_slope([](auto x) { return digamma(x); }));
+  }).derivative(kAtSelf, by_slope([](const Tensor& x) { return digamma(x); }));
   d.alias("special_erf", "erf");
   d.alias("special_erfc", "erfc");
   d.alias("special_gammaln", "lgamma");

@@ -123,16 +123,16 @@ Tensor binary_share(const Tensor& grad, const Tensor& x, const Tensor& y) {
 void define_logarithms(Definitions& d) {
   define_pointwise(d, "log", kToFloat, [](Expr x) {
     return log(x);
-  }).derivative(kAtSelf, by_inverse_slope([](auto x) { return x; }));
+  }).derivative(kAtSelf, by_inverse_slope([](const Tensor& x) { return x; }));
   define_pointwise(d, "log1p", kToFloat, [](Expr x) {
     return log1p(x);
-  }).derivative(kAtSelf, by_inverse_slope([](auto x) { return x + 1; }));
+  }).derivative(kAtSelf, by_inverse_slope([](const Tensor& x) { return x + 1; }));
   define_pointwise(d, "log2", kToFloat, [](Expr x) {
     return binary_logarithm(x);
-  }).derivative(kAtSelf, by_inverse_slope([](auto x) { return x * ln2; }));
+  }).derivative(kAtSelf, by_inverse_slope([](const Tensor& x) { return x * ln2; }));
   define_pointwise(d, "log10", kToFloat, [](Expr x) {
     return decimal_logarithm(x);
-  }).derivative(kAtSelf, by_inverse_slope([](auto x) { return x * std::numbers::ln10; }));
+  }).derivative(kAtSelf, by_inverse_slope([](const Tensor& x) { return x * std::numbers::ln10; }));
   define_pointwise(d, "logaddexp", {kFloats | kComplexes},
                    [](Expr x, Expr y) { return log_of_sum(x, y, 1); })
       .derivative("self <- grad, self, other", natural_share)
@@ -172,7 +172,7 @@ void define_logarithms(Definitions& d) {
                   });
   define_pointwise(d, "special_entr", kRealToFloat, [](Expr x) {
     return where(x < 0, -std::numeric_limits<double>::infinity(), where(x == 0, 0, -x * log(x)));
-  }).derivative(kAtSelf, by_slope([](auto x) { return -1 - log(x); }));
+  }).derivative(kAtSelf, by_slope([](const Tensor& x) { return -1 - log(x); }));
   d.alias("special_log1p", "log1p");
   d.alias("special_xlogy", "xlogy");
   d.alias("special_logit", "logit");
@@ -241,16 +241,16 @@ void define_powers(Definitions& d) {
   d.define("square",
            [](Results& results, const Tensor& self) { return power_of_number(results, {self, 2}); })
       .samples(kUnarySamples)
-      .derivative(kAtSelf, by_slope([](auto x) { return x * 2; }));
+      .derivative(kAtSelf, by_slope([](const Tensor& x) { return x * 2; }));
   define_pointwise(d, "sqrt", kToFloat, [](Expr x) {
     return sqrt(x);
-  }).derivative(kAtResult, by_inverse_slope([](auto y) { return y * 2; }));
+  }).derivative(kAtResult, by_inverse_slope([](const Tensor& y) { return y * 2; }));
   define_pointwise(d, "rsqrt", kToFloat, [](Expr x) {
     return 1 / sqrt(x);
-  }).derivative(kAtResult, by_slope([](auto y) { return pow(y, 3) * -0.5; }));
+  }).derivative(kAtResult, by_slope([](const Tensor& y) { return pow(y, 3) * -0.5; }));
   define_pointwise(d, "reciprocal", kToFloat, [](Expr x) {
     return 1 / x;
-  }).derivative(kAtResult, by_slope([](auto y) { return -(y * y); }));
+  }).derivative(kAtResult, by_slope([](const Tensor& y) { return -(y * y); }));
   define_pointwise(d, "hypot", {kFloats}, [](Expr x, Expr y) { return abs(complex(x, y)); })
       .derivative("self <- grad, self, result",
                   [](const Tensor& grad, const Tensor& x, const Tensor& length) {
@@ -263,13 +263,13 @@ void define_powers(Definitions& d) {
 
   define_pointwise(d, "exp", kToFloat, [](Expr x) {
     return exp(x);
-  }).derivative(kAtResult, by_slope([](auto y) { return y; }));
+  }).derivative(kAtResult, by_slope([](const Tensor& y) { return y; }));
   define_pointwise(d, "expm1", kToFloat, [](Expr x) {
     return expm1(x);
-  }).derivative(kAtResult, by_slope([](auto y) { return y + 1; }));
+  }).derivative(kAtResult, by_slope([](const Tensor& y) { return y + 1; }));
   define_pointwise(d, "exp2", kToFloat, [](Expr x) {
     return is_complex(x.type()) ? exp(x * ln2) : binary_exponential(x);
-  }).derivative(kAtResult, by_slope([](auto y) { return y * ln2; }));
+  }).derivative(kAtResult, by_slope([](const Tensor& y) { return y * ln2; }));
   d.alias("special_expm1", "expm1");
   d.alias("special_exp2", "exp2");
   define_logarithms(d);

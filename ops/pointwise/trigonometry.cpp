@@ -93,19 +93,19 @@ Tensor turning_gradient(const Tensor& grad, const Tensor& a, const Tensor& b) {
 void define_trigonometry(Definitions& d) {
   define_pointwise(d, "sin", kToFloat, [](Expr x) {
     return sin(x);
-  }).derivative(kAtSelf, by_slope([](auto x) { return cos(x); }));
+  }).derivative(kAtSelf, by_slope([](const Tensor& x) { return cos(x); }));
   define_pointwise(d, "cos", kToFloat, [](Expr x) {
     return cos(x);
-  }).derivative(kAtSelf, by_slope([](auto x) { return -sin(x); }));
+  }).derivative(kAtSelf, by_slope([](const Tensor& x) { return -sin(x); }));
   define_pointwise(d, "tan", kToFloat, [](Expr x) {
     return tan(x);
-  }).derivative(kAtResult, by_slope([](auto y) { return y * y + 1; }));
+  }).derivative(kAtResult, by_slope([](const Tensor& y) { return y * y + 1; }));
   define_pointwise(d, "sinh", kToFloat, [](Expr x) {
     return sinh(x);
-  }).derivative(kAtSelf, by_slope([](auto x) { return cosh(x); }));
+  }).derivative(kAtSelf, by_slope([](const Tensor& x) { return cosh(x); }));
   define_pointwise(d, "cosh", kToFloat, [](Expr x) {
     return cosh(x);
-  }).derivative(kAtSelf, by_slope([](auto x) { return sinh(x); }));
+  }).derivative(kAtSelf, by_slope([](const Tensor& x) { return sinh(x); }));
   define_pointwise(d, "tanh", kToFloat, [](Expr x) {
     return tanh(x);
   }).derivative("self <- grad, result", [](const Tensor& grad, const Tensor& y) {
@@ -113,22 +113,22 @@ void define_trigonometry(Definitions& d) {
   });
   define_pointwise(d, "asin", kToFloat, [](Expr x) {
     return arc_sine(x);
-  }).derivative(kAtSelf, by_slope([](auto x) { return rsqrt(1 - x * x); }));
+  }).derivative(kAtSelf, by_slope([](const Tensor& x) { return rsqrt(1 - x * x); }));
   define_pointwise(d, "acos", kToFloat, [](Expr x) {
     return arc_cosine(x);
-  }).derivative(kAtSelf, by_slope([](auto x) { return -rsqrt(1 - x * x); }));
+  }).derivative(kAtSelf, by_slope([](const Tensor& x) { return -rsqrt(1 - x * x); }));
   define_pointwise(d, "atan", kToFloat, [](Expr x) {
     return arc_tangent(x);
-  }).derivative(kAtSelf, by_inverse_slope([](auto x) { return x * x + 1; }));
+  }).derivative(kAtSelf, by_inverse_slope([](const Tensor& x) { return x * x + 1; }));
   define_pointwise(d, "asinh", kToFloat, [](Expr x) {
     return area_sine(x);
-  }).derivative(kAtSelf, by_slope([](auto x) { return rsqrt(x * x + 1); }));
+  }).derivative(kAtSelf, by_slope([](const Tensor& x) { return rsqrt(x * x + 1); }));
   define_pointwise(d, "acosh", kToFloat, [](Expr x) {
     return area_cosine(x);
-  }).derivative(kAtSelf, by_slope([](auto x) { return area_cosine_slope(x); }));
+  }).derivative(kAtSelf, by_slope([](const Tensor& x) { return area_cosine_slope(x); }));
   define_pointwise(d, "atanh", kToFloat, [](Expr x) {
     return area_tangent(x);
-  }).derivative(kAtSelf, by_inverse_slope([](auto x) { return 1 - x * x; }));
+  }).derivative(kAtSelf, by_inverse_slope([](const Tensor& x) { return 1 - x * x; }));
   define_pointwise(d, "atan2", kRealToFloat, [](Expr y, Expr x) { return atan2(y, x); })
       .derivative("self <- grad, other, self", turning_gradient)
       .derivative("other <- grad, self, other",
@@ -145,7 +145,7 @@ void define_trigonometry(Definitions& d) {
 
   define_pointwise(d, "sinc", kToFloat, [](Expr x) {
     return where(x == 0, 1, sin(x * pi) / (x * pi));
-  }).derivative(kAtSelf, by_slope([](auto x) { return sinc_slope(x); }));
+  }).derivative(kAtSelf, by_slope([](const Tensor& x) { return sinc_slope(x); }));
   d.alias("special_sinc", "sinc");
   define_pointwise(d, "deg2rad", kRealToFloat, [](Expr x) {
     return x * (pi / 180);

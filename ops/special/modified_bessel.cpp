@@ -227,7 +227,9 @@ Defined define_modified(Definitions& d, std::string_view name, Function function
 void define_modified_bessel(Definitions& d) {
   constexpr auto kI0 = [](Expr x) { return plain_i0(x); };
   constexpr auto kI1 = [](Expr x) { return plain_i1(x); };
-  define_modified(d, "i0", kI0).derivative(kAtSelf, by_slope([](auto x) { return special_i1(x); }));
+  define_modified(d, "i0", kI0).derivative(kAtSelf, by_slope([](const Tensor& x) {
+                                             return special_i1(x);
+                                           }));
   d.alias("special_i0", "i0");
   define_modified(d, "special_i1", kI1)
       .derivative("self <- grad, self, result",

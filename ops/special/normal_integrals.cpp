@@ -155,7 +155,9 @@ void define_normal_integrals(Definitions& d) {
                   });
   define_pointwise(d, "special_ndtr", kRealToFloat, [](Expr x) {
     return erfc(x * (-1 / sqrt2)) * 0.5;
-  }).derivative(kAtSelf, by_slope([](auto x) { return exp(x * x * -0.5) * (inv_sqrtpi / sqrt2); }));
+  }).derivative(kAtSelf, by_slope([](const Tensor& x) {
+                  return exp(x * x * -0.5) * (inv_sqrtpi / sqrt2);
+                }));
   define_pointwise(d, "special_log_ndtr", kRealToFloat, [](Expr x) { return log_of_integral(x); })
       .samples(kWideSamples)
       .derivative("self <- grad, self, result",
@@ -165,13 +167,15 @@ void define_normal_integrals(Definitions& d) {
   define_pointwise(d, "erfinv", kRealToFloat,
                    [](Expr x) { return inverse_erf(x, (1 - x) * (1 + x)); })
       .samples("t[3,37]:-1..1:special\n t[3]:{-1,1,2}")
-      .derivative(kAtResult, by_slope([](auto y) { return exp(y * y) * (0.5 / inv_sqrtpi); }));
+      .derivative(kAtResult,
+                  by_slope([](const Tensor& y) { return exp(y * y) * (0.5 / inv_sqrtpi); }));
   d.alias("special_erfinv", "erfinv");
   define_pointwise(d, "special_ndtri", kRealToFloat,
                    [](Expr p) { return inverse_erf(2 * p - 1, 4 * p * (1 - p)) * sqrt2; })
       .samples("t[3,37]:0..1:special\n t[3]:{0,1,2}")
-      .derivative(kAtResult,
-                  by_slope([](auto y) { return exp(y * y * 0.5) * (sqrt2 / inv_sqrtpi); }));
+      .derivative(kAtResult, by_slope([](const Tensor& y) {
+                    return exp(y * y * 0.5) * (sqrt2 / inv_sqrtpi);
+                  }));
 }
 
 }  // namespace tenon

@@ -120,7 +120,7 @@ Expr positive_digamma(const Expr& x) {
 void define_polygamma(Definitions& d) {
   define_pointwise(d, "digamma", kRealToFloat, [](Expr x) {
     return digamma_of(x);
-  }).derivative(kAtSelf, by_slope([](auto x) { return polygamma(1, x); }));
+  }).derivative(kAtSelf, by_slope([](const Tensor& x) { return polygamma(1, x); }));
   d.alias("special_digamma", "digamma");
   d.alias("special_psi", "digamma");
   // PyTorch's trigamma is finite at the poles below 0; tests/ops/test_special.py has those.
