@@ -60,37 +60,74 @@ Tensor unpack_pairs(const Tensor& bytes) {
 
 Tensor bytes_of(const Tensor& words) { return view(contiguous(words), DType::UInt8); }
 
-// Each group of a row's codes has one scale and one zero, in [groups, n].
-template <class Decode>
-Tensor multiply_by_codes(const Tensor& x, const Tensor& codes, int64_t group, const Tensor& scales,
-                         const Tensor& zeros, const Decode& decode) {
-  require_activations(x);
-  require(group == 32 || group == 64 || group == 128 || group == 256,
-          "qGroupSize is 32, 64, 128 or 256, not {}", group);
-  const int64_t k = x.size(1);
-  require(k == codes.size(1) && k % group == 0,
-          "self is {}, but the weights have {} columns, in groups of {}", x, codes.size(1), group);
-  const std::array sizes{k / group, codes.size(0)};
-  require(scales.sizes() == sizes && zeros.sizes() == sizes && scales.dtype() == x.dtype(),
-          "the scales must have self's dtype, and like the zeros the sizes {}, but are {}",
-          Ints(sizes), scales);
-  const auto per_group = [](const Tensor& y) { return unsqueeze(t(to(y, DType::Float32)), -1); };
-  const Tensor weight = decode(to(unflatten(codes, 1, {k / group, group}), DType::Float32),
-                               per_group(scales), per_group(zeros));
-  return to(linear(to(x, DType::Float32), flatten(weight, 1)), x.dtype());
-}
+// Decodes a matrix of n by k codes, and multiplies by it. Each group of a row's codes has one scale
+// and one zero, in [groups, n].
+class Weights {
+ public:
+  enum Zeros : uint8_t {
+    Offsets,    // A weight is (code - 8) * scale + zero.
+    ZeroPoints  // A weight is (code - zero) * scale.
+  };
 
-// A weight is (code - 8) * scale + zero.
-Tensor multiply_by_centred_codes(const Tensor& x, const Tensor& codes, int64_t group,
-                                 const Tensor& scales_and_zeros) {
-  require(scales_and_zeros.dim() == 3 && scales_and_zeros.size(2) == 2,
-          "qScaleAndZeros must be [groups, n, 2], but is {}", scales_and_zeros);
-  return multiply_by_codes(x, codes, group, select(scales_and_zeros, 2, 0),
-                           select(scales_and_zeros, 2, 1),
-                           [](const Tensor& code, const Tensor& scale, const Tensor& zero) {
-                             return (code - 8) * scale + zero;
-                           });
-}
+  Weights(const Tensor& x, Ints sizes, int64_t group, const Tensor& scales, const Tensor& zeros,
+          Zeros kind)
+      : x_(x), kind_(kind) {
+    require_activations(x);
+    require(group == 32 || group == 64 || group == 128 || group == 256,
+            "qGroupSize is 32, 64, 128 or 256, not {}", group);
+    require(x.size(1) == sizes[1] && sizes[1] % group == 0,
+            "self is {}, but the weights are {}, in groups of {}", x, sizes, group);
+    const std::array wanted{sizes[1] / group, sizes[0]};
+    require(scales.sizes() == wanted && zeros.sizes() == wanted && scales.dtype() == x.dtype(),
+            "the scales must have self's dtype, and like the zeros the sizes {}, but are {}",
+            Ints(wanted), scales);
+    scales_ = unsqueeze(contiguous(to(scales, DType::Float32)), 1);
+    zeros_ = unsqueeze(contiguous(to(zeros, DType::Float32)), 1);
+    values_ = new_empty(scales_, {wanted[0], group, sizes[0]});
+  }
+
+  Weights(const Tensor& x, Ints sizes, int64_t group, const Tensor& both)
+      : Weights(x, sizes, group, part_of(both, 0), part_of(both, 1), Offsets) {}
+
+  // Rows from `first` on, from bytes in [k, ...]. The place along one axis chooses a byte's half.
+  void decode(int64_t first, const Tensor& bytes, int64_t halves) const {
+    const Ints rows = bytes.sizes().from(1);
+    const auto own = [&](const Tensor& all) {
+      return unflatten(narrow(all, 2, first, element_count(rows)), 2, rows);
+    };
+    const Tensor values = own(values_);
+    Launch(values.sizes())
+        .input(unflatten(bytes, 0, values.sizes().first(2)))
+        .input(own(scales_))
+        .input(own(zeros_))
+        .coordinate(halves + 1)
+        .option(kind_)
+        .output(values)
+        .map("dequantize", [](Trace& t) {
+          const Expr shift = 4 * cast(t.position(0), DType::Int32);
+          const Expr code = cast(t.input(0) >> shift & 15, DType::Float32);
+          t.output(0, t.option(0) == Offsets ? (code - 8) * t.input(1) + t.input(2)
+                                             : (code - t.input(2)) * t.input(1));
+        });
+  }
+
+  // From unpacked codes, in [n, k].
+  void decode(const Tensor& codes) const { decode(0, unsqueeze(t(codes), 2), 2); }
+
+  Tensor product() const {
+    return to(mm(to(x_, DType::Float32), flatten(values_, 0, 1)), x_.dtype());
+  }
+
+ private:
+  static Tensor part_of(const Tensor& both, int64_t part) {
+    require(both.dim() == 3 && both.size(2) == 2,
+            "qScaleAndZeros must be [groups, n, 2], but is {}", both);
+    return select(both, 2, part);
+  }
+
+  Tensor x_, scales_, zeros_, values_;
+  Zeros kind_;
+};
 
 // The layout for CPUs is PyTorch's with AVX-512: blocks of 64 rows, each stored column by column,
 // where a byte has rows i and i + 32. In a last, shorter block, a byte has two rows that adjoin.
@@ -110,15 +147,20 @@ Tensor pack_for_cpu(const Tensor& weight, int64_t /*inner_tiles*/) {
   return view(pack_pairs(cat({flatten(permute(whole, {0, 3, 2, 1})), flatten(rest)})), {n, k / 2});
 }
 
-Tensor unpack_for_cpu(const Tensor& packed) {
+Tensor multiply_for_cpu(const Tensor& x, const Tensor& packed, int64_t group,
+                        const Tensor& scales) {
   require_layout(packed, DType::UInt8, 2);
-  const int64_t blocks = packed.size(0) / kBlockRows;
+  const int64_t n = packed.size(0);
   const int64_t k = packed.size(1) * 2;
-  const Tensor codes = unpack_pairs(packed);
-  const Tensor whole =
-      view(slice(codes, 0, 0, blocks * kBlockRows), {blocks, k, kBlockRows / 2, 2});
-  const Tensor rest = view(slice(codes, 0, blocks * kBlockRows), {k, packed.size(0) % kBlockRows});
-  return cat({flatten(permute(whole, {0, 3, 2, 1}), 0, 2), t(rest)});
+  require(n % 16 == 0, "the number of rows must be a multiple of 16, but mat2 is {}", packed);
+  const Weights weights(x, {n, k}, group, scales);
+  const int64_t blocks = n / kBlockRows;
+  const int64_t split = blocks * kBlockRows;
+  const Tensor whole = reshape(slice(packed, 0, 0, split), {blocks, k, 1, kBlockRows / 2});
+  weights.decode(0, expand(transpose(whole, 0, 1), {-1, -1, 2, -1}), 2);
+  const Tensor rest = reshape(slice(packed, 0, split), {k, (n - split) / 2, 1});
+  weights.decode(split, expand(rest, {-1, -1, 2}), 2);
+  return weights.product();
 }
 
 // The layout for tensor cores has tiles of 8 rows. Each of a tile's 32 lanes has one row, and in a
@@ -140,23 +182,27 @@ Tensor pack_for_tensor_cores(const Tensor& bytes, int64_t inner_tiles) {
   return view(view(packed, {tiles, steps, 32, 2 * inner_tiles}), DType::Int32);
 }
 
-Tensor unpack_for_tensor_cores(const Tensor& packed) {
+Tensor multiply_for_tensor_cores(const Tensor& x, const Tensor& packed, int64_t group,
+                                 const Tensor& scales) {
   require_layout(packed, DType::Int32, 4);
   require(packed.size(2) == 32, "{} doesn't have 32 lanes", packed);
-  const Tensor codes = view(unpack_pairs(bytes_of(packed)),
+  const Tensor tiled = view(unpack_pairs(bytes_of(packed)),
                             {packed.size(0), packed.size(1), 8, 4, packed.size(3), 2, 4});
-  return flatten(flatten(permute(codes, {0, 2, 1, 4, 6, 3, 5}), 2), 0, 1);
+  const Tensor codes = flatten(flatten(permute(tiled, {0, 2, 1, 4, 6, 3, 5}), 2), 0, 1);
+  const Weights weights(x, codes.sizes(), group, scales);
+  weights.decode(codes);
+  return weights.product();
 }
 
-// A word has 8 adjoining codes of a row, and a weight is (code - zero) * scale.
+// A word has 8 adjoining codes of a row.
 Tensor multiply_with_zero_points(const Tensor& x, const Tensor& packed, int64_t group,
                                  const Tensor& scales, const Tensor& zeros) {
   require_layout(packed, DType::Int32, 2);
   require_layout(zeros, DType::Int8, 2);
-  return multiply_by_codes(x, unpack_pairs(bytes_of(packed)), group, scales, zeros,
-                           [](const Tensor& code, const Tensor& scale, const Tensor& zero) {
-                             return (code - zero) * scale;
-                           });
+  const Tensor codes = unpack_pairs(bytes_of(packed));
+  const Weights weights(x, codes.sizes(), group, scales, zeros, Weights::ZeroPoints);
+  weights.decode(codes);
+  return weights.product();
 }
 
 }  // namespace
@@ -172,18 +218,13 @@ void define_packed_products(Definitions& d) {
   // Below 32 rows, PyTorch's layout is the same with every instruction set.
   d.define("_convert_weight_to_int4pack_for_cpu", pack_for_cpu)
       .samples("int32[16,6]:0..16, 1\n !int32[8,6]:0..16, 1");
-  d.define("_weight_int4pack_mm_for_cpu", [](const Tensor& x, const Tensor& packed, int64_t group,
-                                             const Tensor& scales) {
-     return multiply_by_centred_codes(x, unpack_for_cpu(packed), group, scales);
-   }).samples(R"(
+  d.define("_weight_int4pack_mm_for_cpu", multiply_for_cpu).samples(R"(
     t[3,64]:-1..1, uint8[16,32]:0..256, 32, t[2,16,2]:-0.2..0.2
     !t[3,64], uint8[16,32], 16, t[4,16,2])");
   d.define("_convert_weight_to_int4pack", pack_for_tensor_cores)
       .samples("uint8[8,32]:0..256, 2\n !uint8[8,32], 3");
-  d.define("_weight_int4pack_mm", [](const Tensor& x, const Tensor& packed, int64_t group,
-                                     const Tensor& scales) {
-     return multiply_by_centred_codes(x, unpack_for_tensor_cores(packed), group, scales);
-   }).samples("t[3,64]:-1..1, int32[1,2,32,1], 32, t[2,8,2]:-0.2..0.2");
+  d.define("_weight_int4pack_mm", multiply_for_tensor_cores)
+      .samples("t[3,64]:-1..1, int32[1,2,32,1], 32, t[2,8,2]:-0.2..0.2");
   d.define("_weight_int4pack_mm_with_scales_and_zeros", multiply_with_zero_points)
       .samples("t[3,64]:-1..1, int32[5,8], 32, t[2,5]:-0.2..0.2, int8[2,5]");
 }
