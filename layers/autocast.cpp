@@ -59,7 +59,9 @@ void call_with_autocast(const Operator& op, const Value* arguments, Results& res
   const KeyOff off(DispatchKey::Autocast);
   if (precision == Precision::AsGiven) return pass_on(op, arguments, results);
   const DType lower = setting.dtype.value_or(DType::Float32);
-  const Span<Value> deciding = precision == Precision::OfState ? given.from(1).first(1) : given;
+  Span<Value> deciding = given;
+  if (precision == Precision::OfFirst) deciding = given.first(1);
+  if (precision == Precision::OfSecond) deciding = given.from(1).first(1);
   const bool lowers = precision == Precision::Lower ||
                       (precision != Precision::Float32 && !differs_from(lower, deciding));
   const DType dtype = lowers ? lower : DType::Float32;

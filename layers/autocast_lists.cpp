@@ -14,6 +14,8 @@ struct Category {
 };
 
 constexpr std::array kEverywhere{
+    Category{Precision::AsGiven, "fake_quantize_per_tensor_affine.tensor_qparams"},
+    Category{Precision::OfParts, "corrcoef cov inner linalg_matrix_power linalg_pinv"},
     Category{Precision::Lower,
              "_convolution.deprecated addbmm addmm affine_grid_generator baddbmm bmm conv1d conv2d "
              "conv3d conv_tbc conv_transpose1d "
@@ -47,9 +49,9 @@ constexpr std::array kOnCpu{
         "reflection_pad1d reflection_pad2d replication_pad1d replication_pad2d "
         "replication_pad3d stft svd trace triangular_solve view_as_complex view_as_complex_copy"},
     Category{Precision::Widest, "cat index_copy stack"},
-    Category{Precision::OfState, "gru_cell lstm_cell"},
-    Category{Precision::OfParts,
-             "_pad_enum chain_matmul einsum inner linalg_multi_dot pad tensordot"},
+    Category{Precision::OfFirst, "_trilinear"},
+    Category{Precision::OfSecond, "gru_cell lstm_cell"},
+    Category{Precision::OfParts, "_pad_enum chain_matmul einsum linalg_multi_dot pad tensordot"},
 };
 
 constexpr std::array kOnAccelerators{
@@ -70,7 +72,6 @@ constexpr std::array kOnAccelerators{
     Category{Precision::Widest,
              "addcdiv addcmul atan2 bilinear cross dot grid_sampler index_put scatter_add "
              "tensordot vdot"},
-    Category{Precision::OfParts, "inner"},
 };
 
 using Table = std::unordered_map<std::string_view, Precision>;

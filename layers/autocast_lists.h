@@ -10,9 +10,10 @@ enum class Precision : uint8_t {
   AsGiven,
   Lower,  // The scope's dtype.
   Float32,
-  Widest,   // Float32, unless every argument has the scope's dtype.
-  OfState,  // Like Widest, but only a recurrent cell's second argument counts.
-  OfParts,  // Each call that its definition makes is treated in its own right.
+  Widest,    // Float32, unless every argument has the scope's dtype.
+  OfFirst,   // Like Widest, but only the first argument counts.
+  OfSecond,  // The same for the second, which is a recurrent cell's state.
+  OfParts,   // Each call that its definition makes is treated in its own right.
 };
 
 // The list is Cpu or Accelerator.

@@ -52,7 +52,8 @@ def is_autocasts_doing(schema, arguments, actual, expected):
 def test_every_operators_dtypes_on_cpu():
     problems = {}
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        for name in FUNCTIONAL:
+        # PyTorch's linalg_polar has no half types, but under autocast its parts let them through.
+        for name in (name for name in FUNCTIONAL if name != "aten::linalg_polar"):
             schema = signature(name)
             for arguments in valid_calls(schema, torch.bfloat16):
                 with torch.autocast("cpu", torch.bfloat16), tenon.autocast("bfloat16"):
