@@ -45,7 +45,7 @@ void StrictOut::check_result(Span<Value> inputs, const Tensor& out, const Tensor
   if (!apart || out.numel() >= result.numel()) return;
   for (const Value& input : inputs) {
     for (const Tensor& tensor : input.tensors()) {
-      require(tensor.storage().get() != out.storage().get(),
+      require(tensor.numel() == 0 || tensor.storage().get() != out.storage().get(),
               "the out tensor {} must grow, but shares its storage with the input {}", out, tensor);
     }
   }

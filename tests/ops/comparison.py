@@ -91,7 +91,11 @@ class Comparison:
 
     @functools.cached_property
     def _in_float64(self):
-        return self.signature.run_pytorch(map_leaves(widened, self.arguments))
+        torch.set_default_dtype(torch.float64)  # For integers that become floats.
+        try:
+            return self.signature.run_pytorch(map_leaves(widened, self.arguments))
+        finally:
+            torch.set_default_dtype(torch.float32)
 
     def _precise(self, part, index):
         return None if self._in_float64.error else getattr(self._in_float64, part)[index]

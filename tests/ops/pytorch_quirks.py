@@ -17,7 +17,7 @@ WHEN_EMPTY = {
     "learnable.*backward": "It returns the scale itself as the scale's gradient.",
     "_grouped_mm": "With no groups, its result is uninitialised.",
     "margin_loss|::set_": "Its result is uninitialised.",
-    "pad1d_backward|_batch_norm_impl_index": "It takes empty operands that its public form doesn't.",
+    "pad1d_backward|_batch_norm_impl_index": "It takes empty operands; its public form doesn't.",
     "::_version": "The harness's own writes count.",
     "_reshape_alias": "It doesn't check that the view lies within the storage.",
     "conv": "With no input channels, its result has no output channels either.",
@@ -31,13 +31,13 @@ UNREACHABLE = "In its table of paths, which isn't public, it leaves unreachable 
 QUIRKS = {
     variations.channels_last: {
         "flash_attention_for_cpu": "It misreads a strided last axis.",
-        "adaptive_avg_pool3d_backward.grad_input": "It writes to `grad_input` as if it were contiguous.",
+        "adaptive_avg_pool3d_backward.grad_input": "It writes as if that were contiguous.",
     },
     variations.empty_batch: WHEN_EMPTY,
     variations.empty_inner_axis: WHEN_EMPTY,
     variations.long_axis: {"_fused_rms_norm": "It doesn't check `normalized_shape`."},
-    variations.wide_integers: {"fft_": "As floats they cancel, and leave only rounding errors."},
     variations.wide_integers: {
+        "fft_": "As floats they cancel, and leave only rounding errors.",
         "polygamma|airy|zeta": "At such sizes it misses poles, loses the phase, or gives NaN.",
     },
     variations.one_nan: {
@@ -55,7 +55,7 @@ QUIRKS = {
         "_dirichlet_grad|_gamma_grad": "It gives 0 for some arguments that aren't finite.",
         "quantize.*per_channel": "It converts the infinity to an integer before it clamps.",
         "::_ctc_loss": UNREACHABLE,
-        "_fused_adam|multi_margin_loss": "Where inf - inf or 0 * inf arises depends on the algebra.",
+        "_fused_adam|multi_margin_loss": "Where inf - inf arises depends on the algebra.",
         "fft_.*fft|_fft_|stft": "Which terms are infinite and which NaN depends on the factoring.",
         "binary_cross_entropy": "An infinite target is no probability.",
     },
