@@ -79,8 +79,7 @@ Tensor solve_full_rank(const Tensor& a, const Tensor& b, Ints batch, double rcon
   const Tensor top = narrow(std::get<0>(geqrf(both)), -2, 0, n);
   const Tensor r = triangle_of(narrow(top, -1, 0, n), true);
   const Tensor inverse = linalg_solve_triangular(r, transposed_matrices(identity_like(r)), true);
-  // The largest column of R is within sqrt(n) of its norm, so this is never far below the
-  // condition.
+  // Times sqrt(n), this is at least the condition number.
   const Tensor condition = amax(linalg_vector_norm(r, 2, {-2}), {-1}) * linalg_matrix_norm(inverse);
   if (!all(condition * (rcond * std::sqrt(static_cast<double>(n))) < 1).item<bool>()) return {};
   return linalg_solve_triangular(r, slice(top, -1, n), true);

@@ -48,7 +48,8 @@ Tensor norm_by_order(const Tensor& self, const Scalar& ord, Ints dims, bool keep
                 : linalg_vector_norm(self, 1, Ints{axes[size == 1 ? 0 : 1]}, true, dtype);
   if (ord.real() < 0) return amin(values, axes, keepdim);
   // The largest of no values is 0.
-  return values.numel() == 0 ? sum(detach(values), Ints(axes), keepdim) : amax(values, axes, keepdim);
+  return values.numel() == 0 ? sum(detach(values), Ints(axes), keepdim)
+                             : amax(values, axes, keepdim);
 }
 
 // A vector norm without its root.
