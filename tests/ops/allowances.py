@@ -85,11 +85,19 @@ ALLOWANCES = {
             tolerance=(1e-11, 2e-6),
         ),
     ),
-    "polygamma": Allowance(
-        "PyTorch's trigamma has about 9 digits, and finite poles; test_special.py uses mpmath.",
-        dtypes=("float64",),
-        tolerance=(1e-9, 1e-12),
-        unchecked=("PyTorch's gradients",),
+    **dict.fromkeys(
+        ("polygamma", "polygamma_"),
+        Allowance(
+            "PyTorch's trigamma has about 9 digits, and finite poles; test_special.py uses mpmath.",
+            dtypes=("float64",),
+            tolerance=(1e-9, 1e-12),
+            unchecked=("PyTorch's gradients",),
+        ),
+    ),
+    "pow.Tensor_Tensor": Allowance(
+        "It is exp(b log a), which magnifies the rounding of b log a by that product's size.",
+        dtypes=("complex64",),
+        tolerance=(5e-6, 1e-5),
     ),
     **dict.fromkeys(
         ("_dirichlet_grad", "_standard_gamma_grad"),
