@@ -30,9 +30,12 @@ def both_sides(schema: str, *arguments: Any) -> tuple[Call, Call, int]:
     theirs = functools.partial(operator, *arguments)
     ours = functools.partial(tenon.call, f"aten::{schema}", *shared)
     expected = as_tuple(theirs())
-    for actual, wanted in zip(as_tuple(ours()), expected, strict=True):
+    # PyTorch's own sums in bfloat16 may be too rough to judge by.
+    widened = (x.float() if torch.is_tensor(x) and x.is_floating_point() else x for x in arguments)
+    precise = as_tuple(operator(*widened))
+    for actual, wanted, value in zip(as_tuple(ours()), expected, precise, strict=True):
         if len(expected) == 1 or wanted.is_floating_point():  # Ties leave indices open.
-            require_close(actual, wanted, arguments[0].dtype)
+            require_close(actual, value.to(wanted.dtype), arguments[0].dtype)
     return theirs, ours, sum(x.nbytes for x in (*arguments, *expected) if torch.is_tensor(x))
 
 

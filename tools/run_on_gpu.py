@@ -72,7 +72,7 @@ def environment(out: Path) -> dict[str, str]:
     return (
         {"TENON_CACHE_DIR": str(out / "kernels")}
         | os.environ
-        | joined("LD_LIBRARY_PATH", [ROOT / "lib"], [toolkit / "lib64"])
+        | joined("LD_LIBRARY_PATH", [ROOT / "lib"], [])
         | joined("PYTHONPATH", [ROOT / "build/bindings/python", ROOT / "python"], [])
         | joined("PATH", [], [toolkit / "bin"])
     )
@@ -96,6 +96,8 @@ def run(job: Job, out: Path, seconds: float) -> str:
             print(error, file=output)
             verdict = "NOT RUN"
     lines = log.read_text(errors="replace").splitlines()[-100 if job.name in BENCHMARKS else -6 :]
+    if job.name == "tests" and verdict == "passed" and "skipped" in lines[-1]:
+        verdict = "SKIPPED"
     print(f"== {job.name}: {verdict} in {time.monotonic() - start:.0f} s", *lines, sep="\n")
     return verdict
 

@@ -18,11 +18,11 @@ std::optional<DenseArray> as_dense(const tenon_layout& layout, bool is_channels_
     std::rotate(fastest_first.begin(), fastest_first.end() - 2, fastest_first.end() - 1);
   }
   DenseArray array{std::vector<int64_t>(rank), std::vector<int64_t>(rank)};
-  int64_t count = 1;
+  int64_t& count = array.count;
   for (const size_t axis : fastest_first) {
     const int64_t size = axis < layout.rank ? layout.sizes[axis] : 1;
     if (size > INT32_MAX / count) return std::nullopt;
-    if (size != 1 && layout.strides[axis] != count) return std::nullopt;
+    if (size != 1 && layout.strides[axis] != count) array.is_as_given = false;
     array.sizes[axis] = size;
     array.strides[axis] = count;
     count *= size;
@@ -56,17 +56,26 @@ std::optional<DenseConvolution> as_dense_convolution(const tenon_problem& proble
     if (axes == 1) listed.push_back(neutral);
     return listed;
   };
+  std::optional<DenseConvolution> best;
+  int64_t least_copied = INT64_MAX;
   for (const bool is_channels_last : {false, true}) {
-    const auto a = as_dense(problem.layouts[0], is_channels_last);
-    const auto b = as_dense(problem.layouts[1], is_channels_last);
-    const auto result = as_dense(problem.layouts[2], is_channels_last);
-    if (!a || !b || !result) continue;
-    return DenseConvolution{.operands = {*a, *b, *result},
-                            .stride = per_axis(problem.stride, 1),
-                            .padding = per_axis(problem.padding, 0),
-                            .dilation = per_axis(problem.dilation, 1)};
+    DenseConvolution shape{.is_channels_last = is_channels_last,
+                           .stride = per_axis(problem.stride, 1),
+                           .padding = per_axis(problem.padding, 0),
+                           .dilation = per_axis(problem.dilation, 1)};
+    int64_t copied = 0;
+    for (size_t i = 0; i < shape.operands.size(); ++i) {
+      const std::optional<DenseArray> array = as_dense(problem.layouts[i], is_channels_last);
+      if (!array) return std::nullopt;
+      const bool is_packed = i == 1 && problem.b_is_constant != 0;
+      if (!array->is_as_given) copied += is_packed ? 1 : array->count;
+      shape.operands[i] = *array;
+    }
+    if (copied >= least_copied) continue;
+    best = std::move(shape);
+    least_copied = copied;
   }
-  return std::nullopt;
+  return best;
 }
 
 }  // namespace tenon::cuda

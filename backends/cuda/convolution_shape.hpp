@@ -13,15 +13,18 @@ namespace tenon::cuda {
 struct DenseArray {
   std::vector<int64_t> sizes;
   std::vector<int64_t> strides;
+  int64_t count = 1;
+  bool is_as_given = true;  // Otherwise the operand has to be copied to or from it.
 };
 
 struct DenseConvolution {
+  bool is_channels_last;
   std::array<DenseArray, 3> operands;
   std::vector<int64_t> stride, padding, dilation;
 };
 
-// For a convolution or either gradient. Empty unless all three operands are dense, with their
-// channels in the same place, and the result's size follows from the input's.
+// For a convolution or either gradient, in whichever format leaves the least to copy. Empty if a
+// number is too large, or the result's size doesn't follow from the input's.
 std::optional<DenseConvolution> as_dense_convolution(const tenon_problem& problem);
 
 }  // namespace tenon::cuda

@@ -1,5 +1,7 @@
 // LAPACK's routines through cuSOLVER and cuBLAS, a matrix at a time. They work in place, so each
 // starts with a copy of its input.
+#include <cmath>
+
 #include "lapack.hpp"
 #include "plan.hpp"
 
@@ -102,6 +104,10 @@ class Work {
     solver().syevd_size(handle, job, CUBLAS_FILL_MODE_LOWER, n_, matrix(0), n_, at(2, 0), &size);
     const Space work(*this, size);
     for (int64_t i = 0; i < batch_; ++i) {
+      if (n_ > 1 && worst_element(i, true) != FP_NORMAL) {
+        give_up(i, n_ > 2);
+        continue;
+      }
       copy(matrix(i), at(0, i), members_[0].bytes);
       solver().syevd(handle, job, CUBLAS_FILL_MODE_LOWER, n_, matrix(i), n_, at(2, i),
                      work.address(), size, at(1, i));
@@ -123,6 +129,10 @@ class Work {
     solver().gesvd_size(handle, length, k, &size);
     const Space work(*this, size);
     for (int64_t i = 0; i < batch_; ++i) {
+      if (const int worst = worst_element(i, false); worst != FP_NORMAL) {
+        give_up(i, worst == FP_NAN);
+        continue;
+      }
       is_wide ? transpose(tall.address(), at(0, i), m_, n_)
               : copy(tall.address(), at(0, i), members_[0].bytes);
       const bool is_direct = has_vectors && !is_wide;
@@ -170,6 +180,36 @@ class Work {
 
   void copy_all(size_t to, size_t from) const {
     copy(at(to, 0), at(from, 0), batch_ * members_[from].bytes);
+  }
+
+  // FP_NAN, FP_INFINITE or FP_NORMAL. cuSOLVER's iterations aren't documented to end on the first
+  // two. They wait for the stream themselves, so the host looks.
+  int worst_element(int64_t index, bool in_lower_triangle) const {
+    const auto among = [&]<class Real>(Real /*type*/) {
+      std::vector<Real> parts(members_[0].bytes / sizeof(Real));
+      driver().cuMemcpyDtoHAsync(parts.data(), at(0, index).value, members_[0].bytes,
+                                 queue_.handle());
+      driver().cuStreamSynchronize(queue_.handle());
+      const size_t width = element_bytes(dtype_) / sizeof(Real);
+      int worst = FP_NORMAL;
+      for (size_t part = 0; part < parts.size() && worst != FP_NAN; ++part) {
+        if (std::isfinite(parts[part])) continue;
+        const size_t element = part / width;
+        if (!in_lower_triangle || element % m_ >= element / m_)
+          worst = std::fpclassify(parts[part]);
+      }
+      return worst;
+    };
+    return dtype_ == TENON_FLOAT32 || dtype_ == TENON_COMPLEX64 ? among(0.0F) : among(0.0);
+  }
+
+  // Sets `info` as `cpu` would, and the other outputs to NaN.
+  void give_up(int64_t index, bool is_error) const {
+    driver().cuMemsetD32Async(at(1, index).value, is_error ? 1 : 0, 1, queue_.handle());
+    for (size_t output = 2; output < members_.size(); ++output) {
+      driver().cuMemsetD32Async(at(output, index).value, UINT32_MAX,
+                                members_[output].bytes / sizeof(uint32_t), queue_.handle());
+    }
   }
 
   // The sizes are those of `from`.

@@ -1,9 +1,7 @@
 // Fourier transforms through cuFFT, which doesn't scale them, so a map follows.
 #include <cufftXt.h>
 
-#include <tenon/plugin/program.hpp>
-
-#include "plan.hpp"
+#include "copy_plan.hpp"
 
 namespace tenon::cuda {
 
@@ -37,20 +35,6 @@ constexpr int64_t kLongest = int64_t{1} << 26;  // A row's bytes then fit a two-
 
 bool is_complex(tenon_dtype dtype) { return dtype == TENON_COMPLEX64 || dtype == TENON_COMPLEX128; }
 
-// In place, by the first parameter.
-std::unique_ptr<Plan> make_scaling(Device& device, tenon_dtype dtype) {
-  constexpr int32_t none = TENON_NO_VALUE;
-  plugin::Program program{.code = {{TENON_OP_LOAD, dtype, 0, none, none, none, 0},
-                                   {TENON_OP_PARAM, dtype, 0, none, none, none, 0},
-                                   {TENON_OP_MUL, dtype, 0, 0, 1, none, 0}},
-                          .operand_dtypes = {dtype, dtype},
-                          .stores = {{.value = 2, .offset = none, .mask = none}}};
-  program.input_count = 1;
-  program.parameter_count = 1;
-  const plugin::FormulaView formula(program);
-  return make_generated_plan(device, {.primitive = TENON_MAP, .formula = formula.get()});
-}
-
 class FftPlan final : public Plan {
  public:
   FftPlan(Device& device, const tenon_problem& problem)
@@ -64,7 +48,7 @@ class FftPlan final : public Plan {
         input_reals_(reals_in(problem.layouts[0])),
         output_reals_(reals_in(problem.layouts[1])),
         scale_(plugin::bits_from_real(problem.scale)),
-        scaling_(problem.scale == 1 ? nullptr : make_scaling(device, real_)) {
+        scaling_(problem.scale == 1 ? nullptr : make_copy_plan(device, real_, true)) {
     fft().cufftCreate(&handle_);
   }
   ~FftPlan() override {

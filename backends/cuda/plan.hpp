@@ -16,6 +16,9 @@ class Plan {
 
   // What each launch needs from the core.
   virtual size_t scratch_bytes() const { return 0; }
+  // A plan that wants a constant b packed gives its size and format.
+  virtual std::pair<size_t, uint64_t> packing() const { return {}; }
+  virtual void pack(Queue& /*queue*/, const tenon_launch& /*launch*/) {}
   virtual bool is_capturable() const { return true; }
   virtual void run(Queue& queue, const tenon_launch& launch) = 0;
 };

@@ -28,6 +28,7 @@ tenon_status prepare(const tenon_problem* problem, tenon_plan* prepared) {
     std::unique_ptr<Plan> plan = make_plan(device, *problem);
     if (!plan) return TENON_DECLINED;
     prepared->scratch_bytes = plan->scratch_bytes();
+    std::tie(prepared->packed_bytes, prepared->packed_format) = plan->packing();
     prepared->capturable = plan->is_capturable() ? 1 : 0;
     prepared->handle = new SharedPlan(plan.release(), [&device](Plan* released) {
       clean_up([&] {
@@ -47,6 +48,12 @@ tenon_status run(void* handle, const tenon_launch* launch) {
   });
 }
 
+tenon_status pack(void* handle, const tenon_launch* launch) {
+  return on<Queue>(launch->stream, [&](Queue& queue) {
+    (*static_cast<SharedPlan*>(handle))->pack(queue, *launch);
+  });
+}
+
 void release(void* plan) {
   if (driver_is_usable()) delete static_cast<SharedPlan*>(plan);
 }
@@ -58,6 +65,7 @@ constexpr tenon_primitive kPrimitive{.size = sizeof(tenon_primitive),
                                      .computes = plugin::source::renders,
                                      .prepare = prepare,
                                      .run = run,
+                                     .pack = pack,
                                      .release = release};
 
 constexpr const tenon_primitive* kPrimitives[] = {&kPrimitive<TENON_MAP>,

@@ -1,4 +1,5 @@
 // Convolutions and attention, whose graphs the real cuDNN checks and plans.
+#include "../../backends/cuda/kernel_source.hpp"
 #include "../../conformance/cases/convolution.hpp"
 #include "on_fake_driver.hpp"
 
@@ -10,15 +11,40 @@ namespace {
 
 using conformance::values_of;
 
+enum Format : uint8_t { kPlanar, kChannelsLast, kAny };
+
+// What the kernel that copies float32 would do, by its arguments.
+void copy_floats(const fake_cuda::Launch& launch) {
+  const int64_t* buffers = launch.arguments + kFirstBufferWord;
+  const int64_t* words = buffers + 2;
+  const int64_t* offsets = words + source::kHeaderWords;
+  const int64_t* axes = offsets + 2;
+  for (int64_t index = 0; index < words[3]; ++index) {
+    int64_t from = offsets[0], to = offsets[1], rest = index;
+    for (int64_t axis = words[0]; axis-- > 0; rest /= axes[3 * axis]) {
+      from += rest % axes[3 * axis] * axes[3 * axis + 1];
+      to += rest % axes[3 * axis] * axes[3 * axis + 2];
+    }
+    std::bit_cast<float*>(buffers[1])[to] = std::bit_cast<float*>(buffers[0])[from];
+  }
+}
+
 class CudaDnn : public Cuda {
  protected:
   // Products of -1, 0 and 1 sum exactly here.
   void check_convolution(tenon_dtype dtype, const Sizes& images, const Sizes& filters,
-                         tenon_problem options, bool is_channels_last) {
+                         tenon_problem options, Format format) {
     SCOPED_TRACE(::testing::Message() << "dtype " << +dtype << ", rank " << images.size());
     const auto blank = [&](const Sizes& sizes) {
-      return GuardedArray(dtype, sizes,
-                          is_channels_last ? conformance::channels_last_strides(sizes) : Sizes());
+      if (format == kAny) {
+        const bool is_usual = testing::between(random, 0, 1) == 0;
+        return GuardedArray(dtype, sizes,
+                            is_usual ? conformance::channels_last_strides(sizes)
+                                     : conformance::random_strides(random, sizes, false));
+      }
+      return GuardedArray(
+          dtype, sizes,
+          format == kChannelsLast ? conformance::channels_last_strides(sizes) : Sizes());
     };
     const auto filled = [&](const Sizes& sizes) {
       return blank(sizes).fill(
@@ -32,7 +58,7 @@ class CudaDnn : public Cuda {
       ASSERT_EQ(status, TENON_OK) << primitive << ": " << last_error
                                   << ::testing::PrintToString(testing::logged);
       EXPECT_TRUE(matches(result, conformance::convolve(primitive, options, product.operands[0],
-                                                        product.operands[1], blank(sizes))));
+                                                        product.operands[1], product.operands[2])));
     };
     const Sizes outputs = conformance::convolved_sizes(options, images, filters);
     check(TENON_CONVOLUTION, images, filters, outputs);
@@ -83,11 +109,22 @@ TEST_F(CudaDnn, ConvolutionsAndTheirGradients) {
       .groups = 1, .stride = {1, 1, 1}, .padding = {1, 0, 1}, .dilation = {1, 1, 1}};
   const tenon_problem spread{
       .groups = 2, .stride = {2, 3, 1}, .padding = {2, 1, 0}, .dilation = {2, 1, 1}};
-  check_convolution(TENON_FLOAT32, {2, 4, 8, 7}, {6, 2, 3, 2}, spread, false);
-  check_convolution(TENON_FLOAT32, {2, 3, 5, 5}, {4, 3, 3, 3}, plain, true);
-  check_convolution(TENON_FLOAT64, {1, 4, 9}, {2, 2, 3}, spread, false);
-  check_convolution(TENON_BFLOAT16, {1, 8, 4, 4}, {8, 8, 3, 3}, plain, true);
-  check_convolution(TENON_FLOAT16, {1, 2, 3, 4, 3}, {3, 2, 2, 2, 2}, plain, false);
+  check_convolution(TENON_FLOAT32, {2, 4, 8, 7}, {6, 2, 3, 2}, spread, kPlanar);
+  check_convolution(TENON_FLOAT32, {2, 3, 5, 5}, {4, 3, 3, 3}, plain, kChannelsLast);
+  check_convolution(TENON_FLOAT64, {1, 4, 9}, {2, 2, 3}, spread, kPlanar);
+  check_convolution(TENON_BFLOAT16, {1, 8, 4, 4}, {8, 8, 3, 3}, plain, kChannelsLast);
+  check_convolution(TENON_FLOAT16, {1, 2, 3, 4, 3}, {3, 2, 2, 2, 2}, plain, kPlanar);
+}
+
+// A recording makes the images channels-last, and leaves the weights as they are.
+TEST_F(CudaDnn, ConvolutionsOfMixedLayouts) {
+  state().on_launch = copy_floats;
+  tenon_problem options{.groups = 1, .stride = {2, 1}, .padding = {1, 0}, .dilation = {1, 1}};
+  for (int round = 0; round < 12; ++round) {
+    options.b_is_constant = round % 2;
+    check_convolution(TENON_FLOAT32, {2, 3, 5, 4}, {4, 3, 3, 2}, options, kAny);
+    check_convolution(TENON_FLOAT32, {1, 3, 5}, {2, 3, 2}, options, kAny);
+  }
 }
 
 // A layer of a ResNet. In float32, tensor cores would mean TF32.

@@ -45,6 +45,16 @@ class Cuda : public ::testing::Test {
     if (launch) {
       launch->stream = graph != nullptr ? graph : streams[problem.device_index];
       launch->scratch = scratch_.emplace_back(plan.scratch_bytes).data();
+      std::vector<tenon_operand> operands;
+      if (plan.packed_bytes != 0) {
+        operands.assign(launch->operands, launch->operands + problem.layout_count);
+        const tenon_operand weights[] = {operands[1],
+                                         {scratch_.emplace_back(plan.packed_bytes).data()}};
+        const tenon_launch packing{.operands = weights, .stream = streams[problem.device_index]};
+        EXPECT_EQ(primitive.pack(plan.handle, &packing), TENON_OK);
+        operands[1] = weights[1];
+        launch->operands = operands.data();
+      }
       status = primitive.run(plan.handle, &*launch);
     }
     primitive.release(plan.handle);

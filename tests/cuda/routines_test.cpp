@@ -234,6 +234,19 @@ TEST_P(CudaRoutines, SvdOfTallAndWideMatrices) {
   }
 }
 
+TEST_P(CudaRoutines, IterationsNeverSeeWhatIsNotFinite) {
+  Batch a = hermitian(3), w(real, {3}), v(dtype, {3, 3});
+  a.fill([&](int64_t m, int64_t i, int64_t j) {
+    return m == 0 && i < j ? INFINITY : m == 1 && i > j ? NAN : a(m, i, j);
+  });
+  w.fill([](auto...) { return 0; });
+  factor(TENON_FACTOR_EIGH, {&a}, {&info, &w, &v});
+  EXPECT_TRUE(info(0, 0) == 0.0 && w(0, 2).real() > 0);
+  EXPECT_TRUE(info(1, 0) == 1.0 && std::isnan(w(1, 2).real()));
+  factor(TENON_FACTOR_SVD, {&a}, {&info, &w});
+  EXPECT_TRUE(info(0, 0) == 0.0 && std::isnan(w(0, 2).real()) && info(1, 0) == 1.0);
+}
+
 TEST_P(CudaRoutines, TriangularSolves) {
   Batch a = hermitian(3), b = randoms(dtype, {3, 2}), x(dtype, {3, 2});
   for (int32_t variant = TENON_FACTOR_SOLVE_LOWER; variant <= TENON_FACTOR_SOLVE_UNIT_UPPER;

@@ -97,14 +97,16 @@ std::optional<DenseConvolution> dense(const Sizes& sizes, const Sizes& first, co
                                .dilation = {3, 1}});
 }
 
-TEST(ConvolutionShape, TakesDenseOperandsOfOneFormatWhoseSizesAgree) {
+TEST(ConvolutionShape, ChoosesTheFormatThatLeavesLeastToCopy) {
   const Sizes planar{60, 20, 5, 1};
   const Sizes interleaved{60, 1, 15, 3};
   EXPECT_EQ(dense({2, 3, 4, 5}, planar, planar).value().operands[0].strides, planar);
   EXPECT_EQ(dense({2, 3, 4, 5}, interleaved, interleaved).value().operands[2].strides, interleaved);
   EXPECT_FALSE(dense({2, 3, 4, 5}, planar, planar, 5));
-  EXPECT_FALSE(dense({2, 3, 4, 5}, planar, interleaved));
-  EXPECT_FALSE(dense({2, 2, 4, 5}, planar, planar));
+  const DenseConvolution mixed = dense({2, 3, 4, 5}, planar, interleaved).value();
+  EXPECT_EQ(mixed.operands[0].strides, interleaved);
+  EXPECT_TRUE(!mixed.operands[0].is_as_given && mixed.operands[2].is_as_given);
+  EXPECT_FALSE(dense({2, 2, 4, 5}, planar, planar).value().operands[0].is_as_given);
   EXPECT_FALSE(dense({40'000'000, 3, 4, 5}, planar, planar));
 }
 

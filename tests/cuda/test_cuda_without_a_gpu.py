@@ -64,6 +64,22 @@ def test_dlpack_follows_the_stream_rules(fake_driver):
     subprocess.run([sys.executable, "-m", "pytest", tests], env=environment, check=True)
 
 
+def test_a_device_passes_the_checks_that_need_no_kernel(build, fake_driver):
+    command = [build / "cli/tenon", "check", "cuda", "--filter", "device"]
+    subprocess.run(command, env=fake_driver | {"FAKE_CUDA_LAZY": "1"}, check=True)
+
+
+def test_a_model_is_replayed_as_a_graph(build, fake_driver):
+    digits = Path(__file__).parents[2] / "examples/digits"
+    script = (
+        f"import tenon; model = tenon.load_model('{digits}/digits.pt2', 'cuda')\n"
+        "x = tenon.call('aten::zeros', [2, 8, 8], device='cuda')\n"
+        "for _ in range(4): model(x)"
+    )
+    log = log_of(["-c", script], fake_driver)
+    assert "as a graph on cuda:0" in log and "capture failed" not in log
+
+
 def test_a_cached_kernel_opens_no_library(fake_driver, tmp_path):
     environment = fake_driver | {"TENON_CACHE_DIR": str(tmp_path)}
     script = FILL + '; import sys; print(open("/proc/self/maps").read(), file=sys.stderr)'
