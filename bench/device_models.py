@@ -28,7 +28,7 @@ def run_command(session: Session, path: Path, x: Any) -> float:
     """The seconds that `tenon run --strict` takes, with no kernel cached."""
     inputs = path.with_suffix(".npy")
     np.save(inputs, x.numpy())
-    command = [session.build / "cli/tenon", "run", path, "--input", inputs, "--strict"]
+    command: list[Any] = [session.build / "cli/tenon", "run", path, "--input", inputs, "--strict"]
     environment = os.environ | {"TENON_CACHE_DIR": tempfile.mkdtemp(dir=path.parent)}
     start = time.perf_counter()
     subprocess.run(
@@ -76,9 +76,8 @@ def speed(session: Session) -> Iterator[Table]:
             shared = tenon.from_dlpack(x)
             torch.compiler.reset()
             graphed = torch.compile(model, mode="reduce-overhead", dynamic=False)
-            calls = [
-                functools.partial(*call) for call in ((model, x), (graphed, x), (instance, shared))
-            ]
+            calls = [functools.partial(run, x) for run in (model, graphed)]
+            calls.append(functools.partial(instance, shared))
             compile_seconds = session.seconds(calls[1])
             theirs, fastest, ours = session.microseconds(*calls)
             require_close(instance(shared), model(x), torch.bfloat16)

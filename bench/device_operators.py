@@ -54,7 +54,7 @@ def small_calls(session: Session) -> Iterator[Table]:
     rows: list[Row] = []
 
     def run_program(_: str) -> None:
-        command = [session.build / "bench/device_calls", session.device]
+        command = [str(session.build / "bench/device_calls"), session.device]
         times = json.loads(subprocess.check_output(command))
         allowed = 1e3 * (times.pop("bare launch", 0) + ALLOWED_MICROSECONDS)
         rows.extend(Row(name, allowed, 1e3 * time) for name, time in times.items())

@@ -158,9 +158,11 @@ class Work {
 
  private:
   // Scratch for this many elements.
-  struct Space : Scratch {
-    Space(const Work& work, int count) : Scratch(work.queue_, count * element_bytes(work.dtype_)) {}
-    Address address() const { return {Scratch::address()}; }
+  struct Space {
+    Space(const Work& work, int count) : scratch(work.queue_, count * element_bytes(work.dtype_)) {}
+    Address address() const { return {scratch.address()}; }
+
+    Scratch scratch;
   };
 
   const Solver& solver() const { return Solver::of(dtype_); }

@@ -15,8 +15,10 @@ void check(cusolverStatus_t status, const char* call);
 
 // A routine's four versions differ only in what their pointers point to, so each has the type of
 // the one for float32.
+// NOLINTBEGIN(bugprone-macro-parentheses): `member` is a declarator.
 #define TENON_CUDA_ROUTINE(member, like, name) \
   Import<decltype(like)> member { library, name }
+// NOLINTEND(bugprone-macro-parentheses)
 
 struct Solver {
   static const Solver& of(tenon_dtype dtype);

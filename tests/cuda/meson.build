@@ -5,6 +5,7 @@ if 'cuda' in plugins
     executable(
       'cuda_test',
       'dnn_test.cpp',
+      'main.cpp',
       'plugin_test.cpp',
       'routines_test.cpp',
       'shape_test.cpp',

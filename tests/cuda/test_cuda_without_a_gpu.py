@@ -74,7 +74,8 @@ def test_a_model_is_replayed_as_a_graph(build, fake_driver):
     script = (
         f"import tenon; model = tenon.load_model('{digits}/digits.pt2', 'cuda')\n"
         "x = tenon.call('aten::zeros', [2, 8, 8], device='cuda')\n"
-        "for _ in range(4): model(x)"
+        "for _ in range(4): model(x)\n"
+        "import os; os._exit(0)"  # As main.cpp does, with cuDNN's stand-in loaded.
     )
     log = log_of(["-c", script], fake_driver)
     assert "as a graph on cuda:0" in log and "capture failed" not in log

@@ -29,7 +29,10 @@ struct Array {
     Sizes place(sizes.size());
     for (double& value : values) {
       visit(place, value);
-      for (size_t axis = place.size(); axis-- > 0 && ++place[axis] == sizes[axis];) place[axis] = 0;
+      for (size_t axis = place.size(); axis-- > 0;) {
+        if (++place[axis] < sizes[axis]) break;
+        place[axis] = 0;
+      }
     }
   }
 

@@ -60,8 +60,11 @@ class Heap {
   std::map<CUdeviceptr, size_t> sizes_;
 };
 
-Heap& device_heap = *new Heap;
-Heap& pinned_heap = *new Heap;
+template <bool is_pinned>
+Heap& heap() {
+  static auto* const instance = new Heap;
+  return *instance;
+}
 
 // The size of the kernel's one parameter, from the cubin's EIATTR_CBANK_PARAM_SIZE record.
 size_t parameter_bytes(const char* image) {
@@ -89,7 +92,7 @@ State& fake_cuda::state() {
 CUcontext fake_cuda::current_context() { return stacked == 0 ? nullptr : stack[stacked - 1]; }
 
 bool fake_cuda::is_pinned(const void* host, size_t bytes) {
-  return pinned_heap.contains(reinterpret_cast<CUdeviceptr>(host), bytes);
+  return heap<true>().contains(reinterpret_cast<CUdeviceptr>(host), bytes);
 }
 
 CUresult cuDriverGetVersion(int* version) {
@@ -168,21 +171,23 @@ CUresult cuCtxSetCurrent(CUcontext context) {
 
 CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
   if (bytes > static_cast<size_t>(state().free_bytes)) return CUDA_ERROR_OUT_OF_MEMORY;
-  return device_heap.allocate(address, bytes);
+  return heap<false>().allocate(address, bytes);
 }
 
 CUresult cuMemFree(CUdeviceptr address) {
-  return current_context() != nullptr ? device_heap.free(address) : CUDA_ERROR_INVALID_CONTEXT;
+  return current_context() != nullptr ? heap<false>().free(address) : CUDA_ERROR_INVALID_CONTEXT;
 }
 
 CUresult cuMemHostAlloc(void** host, size_t bytes, unsigned /*flags*/) {
   CUdeviceptr address = 0;
-  const CUresult status = pinned_heap.allocate(&address, bytes);
+  const CUresult status = heap<true>().allocate(&address, bytes);
   *host = memory(address);
   return status;
 }
 
-CUresult cuMemFreeHost(void* host) { return pinned_heap.free(reinterpret_cast<CUdeviceptr>(host)); }
+CUresult cuMemFreeHost(void* host) {
+  return heap<true>().free(reinterpret_cast<CUdeviceptr>(host));
+}
 
 CUresult cuMemPoolCreate(CUmemoryPool* pool, const CUmemPoolProps* /*properties*/) {
   *pool = &any_pool;
@@ -198,8 +203,8 @@ CUresult cuMemAllocFromPoolAsync(CUdeviceptr* address, size_t bytes, CUmemoryPoo
 }
 
 CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
-  return enqueue(stream, [=] { device_heap.free(address); }) ? CUDA_SUCCESS
-                                                             : CUDA_ERROR_INVALID_HANDLE;
+  return enqueue(stream, [=] { heap<false>().free(address); }) ? CUDA_SUCCESS
+                                                               : CUDA_ERROR_INVALID_HANDLE;
 }
 
 // A cubin is an ELF file, whose flags name its architecture.

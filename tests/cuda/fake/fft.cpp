@@ -12,7 +12,7 @@ namespace {
 
 struct Plan {
   bool allocates = true;
-  cufftType type{};
+  cufftType type = CUFFT_C2C;
   int64_t length = 0;
   int64_t rows = 0;
   CUstream stream = nullptr;

@@ -4,7 +4,6 @@
 #include <cusolverDn.h>
 #include <dlfcn.h>
 
-#include <complex>
 #include <cstring>
 #include <string>
 #include <vector>
@@ -60,8 +59,8 @@ char letter(cublasFillMode_t triangle) { return triangle == CUBLAS_FILL_MODE_LOW
 
 template <class Real, class Element>
 bool equals(const Element* factor, Real value) {
-  const std::complex<Real> wanted = value;
-  return std::memcmp(factor, &wanted, sizeof(Element)) == 0;
+  const auto* parts = reinterpret_cast<const Real*>(factor);
+  return parts[0] == value && (sizeof(Element) == sizeof(Real) || parts[1] == 0);
 }
 
 template <class Body>
