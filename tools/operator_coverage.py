@@ -22,7 +22,8 @@ schemas in groups. `tenon ops PATTERN --device D` tells how each is served, and
 
 A family is a folder of `ops/`, and includes the in-place, `out=`, `_foreach_` and other forms that
 are derived from its definitions. A device's column counts the schemas that run on it with no help
-from the host, in up to three sample calls each.
+from the host, in up to three sample calls each. One with no sample that runs there counts as the
+host's.
 
 {families}
 
