@@ -74,6 +74,8 @@ import('pkgconfig').generate(
   extra_cflags: '-std=c++20',
 )
 
+subdir('bindings/dlpack')
+subdir('bindings/c')
 subdir('bindings/python')
 subdir('bench')
 
@@ -81,4 +83,8 @@ gtest_dep = dependency('gtest', main: true, required: get_option('tests'))
 if gtest_dep.found()
   subdir('tests')
   subdir('examples/cpp')
+  if has_c_api
+    subdir('tests/c')
+    subdir('examples/c')
+  endif
 endif

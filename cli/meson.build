@@ -26,6 +26,7 @@ tenon_cli = executable(
   'new_backend.cpp',
   'ops.cpp',
   'run.cpp',
+  'schema_json.cpp',
   link_whole: command_line,
   dependencies: [tenon_dep, conformance_dep],
   install: true,

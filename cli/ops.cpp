@@ -9,6 +9,7 @@
 
 #include "commands.h"
 #include "json_output.h"
+#include "schema_json.h"
 
 namespace tenon::cli {
 namespace {
@@ -113,9 +114,9 @@ std::string operator_json(const Operator& op, const Explanation& explanation) {
   lacks.reserve(explanation.lacks.size());
   for (const std::string& lack : explanation.lacks) lacks.push_back(json_string(lack));
   return fmt::format(
-      R"({{"name": {}, "schema": {}, "family": "{}", "served": "{}", "providers": {}, "lacks": {}}})",
+      R"({{"name": {}, "schema": {}, "family": "{}", "served": "{}", "providers": {}, "lacks": {}, {}}})",
       json_string(op.name()), json_string(op.schema->text), family_of(op), explanation.served,
-      json_list(providers), json_list(lacks));
+      json_list(providers), json_list(lacks), schema_members(op));
 }
 
 }  // namespace

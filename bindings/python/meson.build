@@ -8,7 +8,6 @@ nanobind_sources = run_command(
   'import nanobind; print(nanobind.source_dir())',
   check: get_option('python').enabled(),
 )
-has_dlpack = cpp.has_header('dlpack/dlpack.h', required: get_option('python'))
 if nanobind_sources.returncode() != 0 or not has_dlpack
   subdir_done()
 endif
@@ -28,7 +27,6 @@ python_sources = files(
   'autograd.cpp',
   'compile.cpp',
   'dlpack.cpp',
-  'dlpack_devices.cpp',
   'model.cpp',
   'module.cpp',
   'operators.cpp',

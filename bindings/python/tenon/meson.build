@@ -2,7 +2,7 @@
 python_module = python.extension_module(
   '_native',
   python_sources,
-  dependencies: [tenon_dep, nanobind_dep],
+  dependencies: [tenon_dep, dlpack_exchange_dep, nanobind_dep],
   limited_api: '3.12',
   install: true,
   subdir: 'tenon',

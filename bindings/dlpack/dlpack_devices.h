@@ -2,18 +2,22 @@
 #pragma once
 
 #include <dlpack/dlpack.h>
+#include <tenon/tensor.h>
 
-#include "binding.h"
+namespace tenon::dlpack {
 
-namespace tenon::python {
+// Memory that can't be shared as it is. Python has its own exception for this.
+struct SharingError : ValueError {
+  using ValueError::ValueError;
+};
 
 template <class... Args>
-void require_buffer(bool condition, fmt::format_string<const Args&...> format,
-                    const Args&... args) {
+void require_sharable(bool condition, fmt::format_string<const Args&...> format,
+                      const Args&... args) {
   if (condition) return;
   std::string message;
   fmt::format_to(std::back_inserter(message), format, args...);
-  throw nb::buffer_error(message.c_str());
+  throw SharingError(std::move(message));
 }
 
 // It may open plugins, to find the one that declares the type.
@@ -38,4 +42,4 @@ class ConsumerStream {
   std::optional<int64_t> number_;
 };
 
-}  // namespace tenon::python
+}  // namespace tenon::dlpack

@@ -4,7 +4,7 @@
 #include <tenon/find_device.h>
 #include <tenon/plugin_slot.h>
 
-namespace tenon::python {
+namespace tenon::dlpack {
 
 Device device_for(DLDevice place) {
   const int type = place.device_type;
@@ -13,9 +13,10 @@ Device device_for(DLDevice place) {
     return type != 0 && api.dlpack_device_type == type && place.device_id >= 0 &&
            place.device_id < api.count;
   });
-  require_buffer(first.has_value(),
-                 "no plugin has DLPack's device {} of type {}; `tenon backends` lists the devices",
-                 place.device_id, type);
+  require_sharable(
+      first.has_value(),
+      "no plugin has DLPack's device {} of type {}; `tenon backends` lists the devices",
+      place.device_id, type);
   return Device::from_key(first.value_or(Device()).key(), place.device_id);
 }
 
@@ -43,4 +44,4 @@ tenon_status ConsumerStream::order(tenon_status (*slot)(void*, const int64_t*)) 
   return call_slot(slot, ours_.state()->handle(), number_ ? &*number_ : nullptr);
 }
 
-}  // namespace tenon::python
+}  // namespace tenon::dlpack
