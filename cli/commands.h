@@ -13,6 +13,8 @@ struct RunOptions {
   std::vector<std::string> inputs;
   std::string output;
   std::string labels;
+  std::string profile;
+  std::string layer;
   int threads = 0;
   int repeat = 0;
   bool strict = false;

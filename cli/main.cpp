@@ -34,6 +34,11 @@ void add_run(CLI::App& app, RunOptions& options) {
       ->type_name("N")
       ->check(CLI::Range(1, 100'000'000).description(""));
   run.add_flag("--strict", options.strict, "Fail rather than hand a device's work to the host");
+  run.add_option("--profile", options.profile,
+                 "Print time by operator and plugin, and save a Chrome trace: of a replay with "
+                 "--repeat, and otherwise of the first call")
+      ->type_name("TRACE.json");
+  run.add_option("--layer", options.layer, "Turn on a plugin's layer")->type_name("NAME");
   run.add_option("--model", options.model, "Which model to run, if the file holds several")
       ->type_name("NAME");
   run.callback([&options] { run_model(options); });

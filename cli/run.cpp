@@ -1,5 +1,6 @@
 #include <fmt/ranges.h>
 #include <tenon/plugins.h>
+#include <tenon/profile.h>
 #include <tenon/tensor_files.h>
 
 #include <algorithm>
@@ -24,6 +25,7 @@ class Stopwatch {
 struct Call {
   std::vector<Tensor> outputs;
   double milliseconds;
+  Profile profile;
 };
 
 void print_line(std::string_view label, std::string_view text) {
@@ -95,7 +97,8 @@ std::string accuracy_text(Tensors outputs, const Tensor& labels) {
 }
 
 // Every call starts from the files' inputs and state, which the model may write.
-Call timed_call(Instance& instance, std::vector<NamedInput> inputs, Device device) {
+Call timed_call(Instance& instance, std::vector<NamedInput> inputs, Device device,
+                const RunOptions& options, bool profiled = false) {
   instance.reset();
   for (NamedInput& input : inputs) {
     if (!input.value.is_tensor()) continue;
@@ -103,17 +106,22 @@ Call timed_call(Instance& instance, std::vector<NamedInput> inputs, Device devic
     input.value = Boxed(device.is_cpu() ? tensor.clone() : tensor.to(device));
   }
   synchronize(device);
+  std::optional<LayerScope> layer;
+  if (!options.layer.empty()) layer.emplace(options.layer);
+  std::optional<ProfileScope> profiler;
+  if (profiled) profiler.emplace();
   const Stopwatch watch;
   std::vector<Tensor> outputs = instance.run(inputs);
   synchronize(device);
-  return {std::move(outputs), watch.milliseconds()};
+  return {std::move(outputs), watch.milliseconds(), profiled ? profiler->profile() : Profile()};
 }
 
 double steady_milliseconds(Instance& instance, const std::vector<NamedInput>& inputs, Device device,
-                           int count) {
-  timed_call(instance, inputs, device);  // The second call records.
+                           const RunOptions& options) {
+  const int count = options.repeat;
+  timed_call(instance, inputs, device, options);  // The second call records.
   std::vector<double> times(count);
-  for (double& time : times) time = timed_call(instance, inputs, device).milliseconds;
+  for (double& time : times) time = timed_call(instance, inputs, device, options).milliseconds;
   std::ranges::sort(times);
   return (times[(count - 1) / 2] + times[count / 2]) / 2;
 }
@@ -132,6 +140,7 @@ std::optional<std::vector<Tensor>> run_on(Device device, const RunOptions& optio
   const std::vector<NamedInput> inputs = read_inputs(model, options);
   const Tensor labels = options.labels.empty() ? Tensor() : read_labels(options.labels);
 
+  const bool profiled = !options.profile.empty();
   Call first;
   std::string served;
   std::string fallbacks;
@@ -140,15 +149,15 @@ std::optional<std::vector<Tensor>> run_on(Device device, const RunOptions& optio
     const StrictScope strict(options.strict);
     {
       const UsageScope usage;
-      first = timed_call(instance, inputs, device);
+      first = timed_call(instance, inputs, device, options, profiled && options.repeat == 0);
       served = counts_text(usage.launches);
       fallbacks = counts_text(usage.host_fallbacks);
     }
     times = fmt::format("load {:.1f} ms, first call {:.2f} ms", load_time, first.milliseconds);
     if (options.repeat > 0) {
       times += fmt::format(", steady {:.3f} ms (median of {})",
-                           steady_milliseconds(instance, inputs, device, options.repeat),
-                           options.repeat);
+                           steady_milliseconds(instance, inputs, device, options), options.repeat);
+      if (profiled) first.profile = timed_call(instance, inputs, device, options, true).profile;
     }
   }
   const std::string accuracy = labels.defined() ? accuracy_text(first.outputs, labels) : "";
@@ -169,6 +178,10 @@ std::optional<std::vector<Tensor>> run_on(Device device, const RunOptions& optio
                state_text(model) + (options.repeat > 0 ? " (reset before each call)" : ""));
   }
   print_line("time", times);
+  if (profiled) {
+    fmt::print("\n{}", first.profile.table());
+    first.profile.save_trace(options.profile);
+  }
   return first.outputs;
 }
 
@@ -197,6 +210,10 @@ void run_model(const RunOptions& options) {
   require(!options.output.ends_with(".npy") && !options.output.ends_with(".pt2"),
           "{}: outputs are saved as safetensors, so name a .safetensors file", options.output);
   if (options.threads > 0) set_thread_count(options.threads);
+  require(options.profile.empty() || options.device != "all", "--profile takes one device");
+  require(options.profile.empty() || options.profile.ends_with(".json"),
+          "{}: a trace is saved as JSON, so name a .json file", options.profile);
+  if (!options.layer.empty()) discover_plugins();
   std::optional<std::vector<Tensor>> kept;
   for (const std::string& device : chosen_devices(options.device)) {
     if (kept) fmt::print("\n");

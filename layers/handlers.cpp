@@ -4,6 +4,7 @@
 #include "autocast_lists.h"
 #include "autograd/history.h"
 #include "lazy_signs.h"
+#include "profile/profiler.h"
 
 namespace tenon {
 namespace {
@@ -15,7 +16,7 @@ void unhandled(const Operator& /*op*/, const Value* /*arguments*/, Results& /*re
 }  // namespace
 
 constinit const std::array<KeyHandler, kDispatchKeyCount> kKeyHandlers{
-    unhandled,  // Profile
+    call_profiled,
 
     call_with_autocast,
 

@@ -5,3 +5,4 @@ install_subdir('include/tenon', install_dir: get_option('includedir'))
 
 library_sources += files('handlers.cpp', 'lazy_signs.cpp')
 subdir('autograd')
+library_sources += files('profile/profiler.cpp', 'profile/summary.cpp')

@@ -2,6 +2,7 @@
 #include "plan.h"
 
 #include <tenon/choices.h>
+#include <tenon/observer.h>
 
 #include <algorithm>
 #include <bit>
@@ -184,10 +185,12 @@ Plan::~Plan() {
   if (provider.api.release != nullptr) provider.api.release(prepared.handle);
 }
 
-void Plan::note_use() const {
+void Plan::run_observed(const tenon_launch& launch, Device device) const {
   note_launch(provider.plugin);
-  ChoiceScope::note_provider(provider.plugin, primitive_name(provider.api.primitive),
-                             provider.api.priority);
+  const char* primitive = primitive_name(provider.api.primitive);
+  ChoiceScope::note_provider(provider.plugin, primitive, provider.api.priority);
+  const ObservedWork observed({provider.plugin, primitive, device});
+  check_status(call_slot(provider.api.run, prepared.handle, &launch));
 }
 
 std::unique_ptr<Plan> prepare(const PrimitiveProvider& provider, Device device,

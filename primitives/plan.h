@@ -25,7 +25,7 @@ struct Plan {
       launch.scratch = scratch->buffer();
     }
     if (this_thread.usage != nullptr) [[unlikely]] {
-      note_use();
+      return run_observed(launch, device);
     }
     check_status(call_slot(provider.api.run, prepared.handle, &launch));
   }
@@ -34,7 +34,7 @@ struct Plan {
   tenon_plan prepared;
 
  private:
-  void note_use() const;
+  void run_observed(const tenon_launch& launch, Device device) const;
 };
 
 // Asks one plugin, with the program lowered for it. Null if it declines, or lacks a dtype.

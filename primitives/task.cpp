@@ -1,4 +1,5 @@
 // Sends a task to a plugin, to the host or to the recorder.
+#include <tenon/observer.h>
 #include <tenon/recorder.h>
 
 #include "plan.h"
@@ -43,6 +44,7 @@ void run_on_host(Task task) {
     lacking += (lacking.find(" for ") == std::string::npos ? " for" : " and") + dtype;
   }
   note_host_fallback(task.device, lacking);
+  const ObservedWork observed({"", lacking, task.device});
 
   HostMirror mirror;
   for (size_t i = 0; i < task.operands.size(); ++i) {

@@ -1,4 +1,5 @@
 #include <tenon/choices.h>
+#include <tenon/observer.h>
 
 #include <algorithm>
 #include <utility>
@@ -14,6 +15,8 @@ void add_once(std::vector<T>& items, T item) {
 }
 
 }  // namespace
+
+constinit thread_local Observer* Observer::current = nullptr;
 
 ChoiceScope::ChoiceScope() : outer_(std::exchange(innermost, this)) {}
 

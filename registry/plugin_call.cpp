@@ -1,8 +1,10 @@
 // Calls plugins' operator kernels and layers, and serves their calls back.
 #include <tenon/choices.h>
 #include <tenon/device_state.h>
+#include <tenon/key_handlers.h>
 #include <tenon/lazy_signs.h>
 #include <tenon/log.h>
+#include <tenon/observer.h>
 #include <tenon/plugin_slot.h>
 #include <tenon/recorder.h>
 
@@ -130,6 +132,7 @@ bool run_kernels(const Operator& op, const Value* arguments, Boxed* results, Dev
   });
   const Call call(op, arguments, results, device);
   for (const KernelList::Entry* kernel : kernels_for(op, device)) {
+    const ObservedWork observed({kernel->plugin, "kernel", device});
     const tenon_status status = call_slot(kernel->api.run, &call);
     if (status == TENON_DECLINED) continue;
     check_status(status);
@@ -185,6 +188,7 @@ void call_on_host(const Operator& op, const Value* arguments, Boxed* results, De
   if (this_thread.recorder != nullptr)
     throw Unrecordable("only its kernel knows its results' shapes");
   note_host_fallback(device, "a kernel for it");
+  const ObservedWork observed({"", "a kernel for it", device});
   const auto offset_of = [](const Tensor& tensor) {
     return tensor.storage_offset() * item_size(tensor.dtype());
   };
@@ -267,11 +271,23 @@ tenon_status host_proceed(const tenon_call* call) {
   });
 }
 
+tenon_status host_read(const tenon_tensor* tensor, tenon_dtype dtype, void* host) {
+  return guarded([&] {
+    require<PluginError>(dtype < TENON_DTYPE_COUNT, "a plugin asked to read dtype {}", dtype);
+    const ScopedValue plain(this_thread.layers, 0U);
+    const KeyOff untracked(DispatchKey::Autograd);
+    const Tensor source(Ref<tenon_tensor>::share(const_cast<tenon_tensor*>(tensor)));
+    const Tensor copy = Tensor::allocate(source.sizes(), static_cast<DType>(dtype), Device::cpu());
+    call("aten::copy_", {copy, source});
+    copy.read(host);
+  });
+}
+
 }  // namespace
 
 constinit const tenon_host kHost{sizeof(tenon_host),   TENON_ABI_MAJOR, TENON_ABI_MINOR,
                                  note_plugin_failure,  host_log,        host_view,
-                                 host_allocate_result, host_proceed};
+                                 host_allocate_result, host_proceed,    host_read};
 
 bool call_plugin_kernel(const Operator& op, const Value* arguments, Results& results) {
   const Device device = device_of(op.all_of(arguments));

@@ -24,6 +24,7 @@ void bind_tensor(nb::module_& module);
 void bind_compile(nb::module_& module);
 void bind_operators(nb::module_& module);
 void bind_autocast(nb::module_& module);
+void bind_layers(nb::module_& module);
 void bind_model(nb::module_& module);
 void bind_testing(nb::module_& module);
 

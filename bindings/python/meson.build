@@ -27,6 +27,7 @@ python_sources = files(
   'autograd.cpp',
   'compile.cpp',
   'dlpack.cpp',
+  'layers.cpp',
   'model.cpp',
   'module.cpp',
   'operators.cpp',

@@ -45,6 +45,7 @@ void bind_module(nb::module_& module) {
   bind_operators(module);
   bind_compile(module);
   bind_autocast(module);
+  bind_layers(module);
   bind_model(module);
   bind_testing(module);
   module.def(

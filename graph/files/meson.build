@@ -1,6 +1,7 @@
 library_deps += dependency('simdjson', version: '>=3')
 
 library_sources += files(
+  'chrome_trace.cpp',
   'descriptor.cpp',
   'json.cpp',
   'load_tensors.cpp',

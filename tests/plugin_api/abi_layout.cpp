@@ -248,5 +248,6 @@ static_assert(offsetof(tenon_host, log) == 24);
 static_assert(offsetof(tenon_host, view) == 32);
 static_assert(offsetof(tenon_host, allocate_result) == 40);
 static_assert(offsetof(tenon_host, proceed) == 48);
+static_assert(offsetof(tenon_host, read) == 56);
 
 }  // namespace

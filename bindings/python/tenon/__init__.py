@@ -7,6 +7,7 @@ from ._native import (
     CompiledFunction,
     Model,
     Operator,
+    Profile,
     Tensor,
     autocast,
     call,
@@ -22,12 +23,14 @@ from ._native import (
     unload_plugin,
 )
 from .autograd import Function, enable_grad, grad, is_grad_enabled, no_grad
+from .layers import layer, profile
 
 __all__ = [
     "CompiledFunction",
     "Function",
     "Model",
     "Operator",
+    "Profile",
     "Tensor",
     "autocast",
     "call",
@@ -36,11 +39,13 @@ __all__ = [
     "from_dlpack",
     "grad",
     "is_grad_enabled",
+    "layer",
     "load_model",
     "load_plugin",
     "manual_seed",
     "no_grad",
     "operators",
+    "profile",
     "set_thread_count",
     "synchronize",
     "thread_count",

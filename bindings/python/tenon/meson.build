@@ -7,7 +7,7 @@ python_module = python.extension_module(
   install: true,
   subdir: 'tenon',
 )
-package_files = ['__init__.py', '_native.pyi', 'autograd.py', 'py.typed', 'torch_backend.py', 'torch_graph.py']
+package_files = ['__init__.py', '_native.pyi', 'autograd.py', 'layers.py', 'py.typed', 'torch_backend.py', 'torch_graph.py']
 python.install_sources(package_files, subdir: 'tenon')
 foreach name : package_files
   configure_file(input: name, output: name, copy: true)

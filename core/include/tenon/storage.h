@@ -45,6 +45,8 @@ class StorageBody {
     require_writable();
     version_.store(version() + 1, std::memory_order_relaxed);
   }
+  // Its bytes the first time, and then 0: for a garbage collector to count each storage once.
+  int64_t claim_bytes() { return claimed_.exchange(true, std::memory_order_relaxed) ? 0 : bytes_; }
   // Keeps the contents.
   void grow(int64_t bytes);
   // The current stream's handle. The memory isn't reused before that stream is done with it.
@@ -76,6 +78,7 @@ class StorageBody {
   bool read_only_ = false;
   bool placeholder_ = false;
   bool pooled_ = false;
+  std::atomic<bool> claimed_{false};
   Details* details_ = nullptr;  // Small host storages do without.
 };
 

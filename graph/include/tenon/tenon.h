@@ -8,5 +8,6 @@
 #include <tenon/model.h>
 #include <tenon/operator.h>
 #include <tenon/plugins.h>
+#include <tenon/profile.h>
 #include <tenon/syntax.h>
 #include <tenon/tensor_files.h>

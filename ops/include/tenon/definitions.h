@@ -32,7 +32,8 @@ class Defined {
   //
   //   grad, grad1, ...      A result's gradient; zeros if none came. With `?`, undefined instead.
   //   result, result1, ...  A result.
-  //   NAME                  An argument. A number given for a tensor comes as one.
+  //   NAME                  An argument. A number given for a tensor comes as one. One that is
+  //                         itself called `grad` or `result` is written `$grad` or `$result`.
   //   NAME.sizes            Its sizes, as Ints.
   //   NAME.meta             It on `meta`: the dtype, shape and strides, with no elements kept.
   //   needs                 For each argument before the arrow, whether its gradient is wanted.

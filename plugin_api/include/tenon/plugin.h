@@ -166,6 +166,9 @@ typedef struct tenon_host {
                                   uint32_t rank, const int64_t* sizes);
   /* From a layer, once: runs the call on the keys below, and fills `call->results`. */
   tenon_status (*proceed)(const tenon_call* call);
+  /* From a layer: waits for a tensor on any device, and copies its elements row-major as `dtype`.
+   */
+  tenon_status (*read)(const tenon_tensor* tensor, tenon_dtype dtype, void* host);
 } tenon_host;
 
 #ifdef __cplusplus
