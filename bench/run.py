@@ -20,7 +20,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument(
         "parts",
         nargs="*",
-        choices=["models", "calls", "startup", "training", *MODEL_NAMES],
+        choices=["models", "calls", "python", "startup", "training", *MODEL_NAMES],
         help="all by default; `models` downloads about 900 MB once",
     )
     parser.add_argument("--threads", type=int, default=tenon.thread_count())
@@ -40,11 +40,15 @@ def describe_machine(threads: int) -> dict[str, object]:
 
 
 def measure(options: argparse.Namespace) -> list[Table]:
-    parts = options.parts or ["models", "calls", "startup", "training"]
+    parts = options.parts or ["models", "calls", "python", "startup", "training"]
     folder = options.build / "bench"
     tables = []
     if "calls" in parts:
         tables.append(programs.small_calls(folder, options.threads, options.rounds))
+    if "python" in parts:
+        import python_calls
+
+        tables.append(python_calls.measure(options.threads, options.rounds))
     if "startup" in parts:
         tables += programs.start_up(folder, options.threads, options.rounds)
     sys.path.append(str(Path(__file__).parents[1] / "examples/export"))

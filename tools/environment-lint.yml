@@ -4,4 +4,3 @@ channels:
 dependencies:
   - clang-tools=22
   - ruff=0.16
-  - mypy=1.20

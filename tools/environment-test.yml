@@ -7,6 +7,7 @@ dependencies:
   - safetensors=0.7
   - numpy=2.5
   - pytest=9.1
+  - mypy=1.20
   - scikit-learn=1.9
   - pocl-cpu=7.1
   # Not `clang`, whose configuration files break PoCL's own compiler.

@@ -9,6 +9,9 @@ namespace tenon::python {
 namespace nb = nanobind;
 
 // values.cpp
+int64_t integer_of(nb::handle object);
+// It lasts as long as the str.
+std::string_view text_of(nb::handle object);
 Boxed from_python(nb::handle object);
 nb::object to_python(const Value& value);
 // None for no value, a tuple for several.
@@ -25,6 +28,7 @@ void bind_compile(nb::module_& module);
 void bind_operators(nb::module_& module);
 void bind_autocast(nb::module_& module);
 void bind_layers(nb::module_& module);
+void bind_random(nb::module_& module);
 void bind_model(nb::module_& module);
 void bind_testing(nb::module_& module);
 

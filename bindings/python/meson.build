@@ -1,5 +1,9 @@
-python = import('python').find_installation(required: get_option('python'), pure: false)
-if not python.found()
+python = import('python').find_installation(
+  required: get_option('python').disable_auto_if(meson.is_subproject()),
+  pure: false,
+)
+if not python.found() or python.language_version().version_compare('<3.12')
+  get_option('python').require(false, error_message: 'it needs Python 3.12 or later')
   subdir_done()
 endif
 nanobind_sources = run_command(
@@ -23,21 +27,30 @@ nanobind_dep = declare_dependency(
   sources: nanobind_root / 'src/nb_combined.cpp',
 )
 python_sources = files(
+  'arguments.cpp',
+  'arithmetic.cpp',
   'autocast.cpp',
   'autograd.cpp',
+  'coercion.cpp',
   'compile.cpp',
+  'conversions.cpp',
   'dlpack.cpp',
+  'functions.cpp',
+  'indexing.cpp',
   'layers.cpp',
   'model.cpp',
   'module.cpp',
   'operators.cpp',
+  'overloads.cpp',
+  'random.cpp',
+  'signatures.cpp',
   'tensor.cpp',
   'testing.cpp',
   'values.cpp',
 )
 python_path = meson.current_build_dir()
 subdir('tenon')
-alias_target('python_package', python_module)
+alias_target('python_package', python_module, stubs)
 
-# So that torch.compile finds the backend in the build tree, as it does in an installed package.
+# So that torch.compile finds the backend by its name.
 subdir('tenon.dist-info')

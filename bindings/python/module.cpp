@@ -1,12 +1,15 @@
 #include <nanobind/stl/string.h>
 #include <tenon/plugins.h>
 
-#include "binding.h"
+#include "tensor_object.h"
 
 namespace tenon::python {
 namespace {
 
 using namespace nb::literals;
+
+// Throws the exception in hand again, inside a function for which nanobind translates it.
+nb::handle rethrow;
 
 PyObject* python_type(tenon_status status) {
   switch (status) {
@@ -41,18 +44,19 @@ void bind_module(nb::module_& module) {
   // Objects that other libraries still hold at exit are no leak of ours.
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate_error);
+  rethrow = nb::cpp_function([] { throw; }).release();
   bind_tensor(module);
   bind_operators(module);
   bind_compile(module);
   bind_autocast(module);
   bind_layers(module);
+  bind_random(module);
   bind_model(module);
   bind_testing(module);
   module.def(
       "unload_plugin", [](const std::string& name) { unload_plugin(name); }, "name"_a,
       "Closes a plugin that nothing uses. No other thread may be in a call.");
   module.def("load_plugin", load_plugin_at, "path"_a, "Loads a plugin, and names its devices.");
-  module.def("manual_seed", manual_seed, "seed"_a, "Seeds the random operators on every device.");
   module.def(
       "synchronize", [](const std::string& device) { synchronize(device); }, "device"_a,
       nb::call_guard<nb::gil_scoped_release>(),
@@ -62,6 +66,9 @@ void bind_module(nb::module_& module) {
 }
 
 }  // namespace
+
+void raise_in_python() noexcept { PyObject_CallNoArgs(rethrow.ptr()); }
+
 }  // namespace tenon::python
 
 NB_MODULE(_native, module) { tenon::python::bind_module(module); }

@@ -2,16 +2,10 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
-#include "binding.h"
+#include "tensor_object.h"
 
 namespace tenon::python {
 namespace {
-
-Boxed integer_from_python(nb::handle object) {
-  const int64_t integer = PyLong_AsLongLong(object.ptr());
-  if (integer == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
-  return Boxed(Value(integer));
-}
 
 Boxed list_from_python(nb::handle sequence) {
   if (Py_EnterRecursiveCall(" in a list argument") != 0) throw nb::python_error();
@@ -31,18 +25,32 @@ nb::object list_to_python(const Value& list) {
 
 }  // namespace
 
+int64_t integer_of(nb::handle object) {
+  const int64_t integer = PyLong_AsLongLong(object.ptr());
+  if (integer == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
+  return integer;
+}
+
+std::string_view text_of(nb::handle object) {
+  Py_ssize_t size = 0;
+  const char* text = PyUnicode_AsUTF8AndSize(object.ptr(), &size);
+  if (text == nullptr) throw nb::python_error();
+  return {text, static_cast<size_t>(size)};
+}
+
 Boxed from_python(nb::handle object) {
   PyObject* raw = object.ptr();
-  if (nb::isinstance<Tensor>(object)) return Boxed(nb::cast<const Tensor&>(object));
+  if (Py_TYPE(raw) == tensor_type) return Boxed(Tensor(tensor_in(object)));
   if (object.is_none()) return {};
   if (PyBool_Check(raw)) return Boxed(Value(raw == Py_True));
-  if (PyLong_Check(raw)) return integer_from_python(object);
+  if (PyLong_Check(raw)) return Boxed(Value(integer_of(object)));
   if (PyFloat_Check(raw)) return Boxed(Value(PyFloat_AsDouble(raw)));
-  if (PyUnicode_Check(raw)) return Boxed(Value(nb::cast<std::string_view>(object)));
+  if (PyUnicode_Check(raw)) return Boxed(Value(text_of(object)));
   if (PyList_Check(raw) || PyTuple_Check(raw)) return list_from_python(object);
   if (PyComplex_Check(raw)) {
     return Boxed(Value(Scalar::complex(PyComplex_RealAsDouble(raw), PyComplex_ImagAsDouble(raw))));
   }
+  if (nb::isinstance<Generator>(object)) return Boxed(Value(nb::cast<const Generator&>(object)));
   if (nb::hasattr(object, "__dlpack__")) return Boxed(from_dlpack(object));
   if (nb::hasattr(object, "item")) {  // NumPy's scalars.
     const nb::object item = object.attr("item")();
@@ -60,7 +68,7 @@ nb::object to_python(const Value& value) {
     case TENON_VALUE_FLOAT: return nb::float_(value.real());
     case TENON_VALUE_COMPLEX:
       return nb::steal(PyComplex_FromDoubles(value.as.parts[0], value.as.parts[1]));
-    case TENON_VALUE_TENSOR: return nb::cast(Tensor(value.tensor()));
+    case TENON_VALUE_TENSOR: return wrap(value.tensor());
     case TENON_VALUE_STRING: return nb::cast(value.string());
     case TENON_VALUE_DTYPE: return nb::cast(to_string(value.dtype()));
     case TENON_VALUE_DEVICE: return nb::cast(to_string(value.device()));
@@ -72,7 +80,10 @@ nb::object to_python(const Value& value) {
     case TENON_VALUE_BOOLS: return list_to_python<bool>(value);
     case TENON_VALUE_TENSORS: return list_to_python<Tensor>(value);
     case TENON_VALUE_LIST: return list_to_python<Value>(value);
-    default: fail<NotImplementedError>("generators, storages and streams have no Python type");
+    default:
+      require<NotImplementedError>(value.count == Value::kGenerator,
+                                   "storages and streams have no Python type");
+      return nb::cast(Generator(*static_cast<const Generator*>(value.as.object)));
   }
 }
 

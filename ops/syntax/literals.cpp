@@ -1,6 +1,6 @@
 // Tensors from numbers in braces.
+#include <tenon/dynamic_syntax.h>
 #include <tenon/promotion.h>
-#include <tenon/syntax.h>
 
 #include <complex>
 
@@ -8,20 +8,20 @@ namespace tenon {
 namespace {
 
 template <class T, class Stored = T>
-Tensor host_tensor(const Literal& values) {
+Tensor host_tensor(Ints sizes, Span<Value> numbers) {
   std::vector<Stored> stored;
-  stored.reserve(values.numbers().size());
-  for (const Scalar& number : values.numbers()) stored.push_back(number.to<T>());
-  return Tensor::from_host(stored.data(), values.sizes(), dtype_of<T>());
+  stored.reserve(numbers.size());
+  for (const Value& number : numbers) stored.push_back(number.scalar().to<T>());
+  return Tensor::from_host(stored.data(), sizes, dtype_of<T>());
 }
 
 // In the widest dtype of the wanted one's category, so that each number is rounded once.
-Tensor widest_tensor(const Literal& values, DType wanted) {
+Tensor widest_tensor(Ints sizes, Span<Value> numbers, DType wanted) {
   switch (category(wanted)) {
-    case Category::Bool: return host_tensor<bool, uint8_t>(values);
-    case Category::Integer: return host_tensor<int64_t>(values);
-    case Category::Float: return host_tensor<double>(values);
-    default: return host_tensor<std::complex<double>>(values);
+    case Category::Bool: return host_tensor<bool, uint8_t>(sizes, numbers);
+    case Category::Integer: return host_tensor<int64_t>(sizes, numbers);
+    case Category::Float: return host_tensor<double>(sizes, numbers);
+    default: return host_tensor<std::complex<double>>(sizes, numbers);
   }
 }
 
@@ -36,11 +36,19 @@ Literal::Literal(std::initializer_list<Literal> rows) : sizes_{std::ssize(rows)}
   }
 }
 
+Tensor tensor_of_numbers(Ints sizes, Span<Value> numbers, const TensorOptions& options) {
+  require(element_count(sizes) == numbers.ssize(), "{} numbers don't fill the shape {}",
+          numbers.size(), sizes);
+  const DType dtype = options.dtype     ? *options.dtype
+                      : numbers.empty() ? DType::Float32
+                                        : promoted_dtype(numbers);
+  for (const Value& number : numbers) require_fits(number.scalar(), dtype);
+  return widest_tensor(sizes, numbers, dtype).to(dtype).to(options);
+}
+
 Tensor tensor(const Literal& values, const TensorOptions& options) {
   const std::vector<Value> numbers(values.numbers().begin(), values.numbers().end());
-  const DType dtype = options.dtype.value_or(promoted_dtype(numbers));
-  for (const Scalar& number : values.numbers()) require_fits(number, dtype);
-  return widest_tensor(values, dtype).to(dtype).to(options);
+  return tensor_of_numbers(values.sizes(), numbers, options);
 }
 
 }  // namespace tenon

@@ -3,8 +3,10 @@
 Dtypes, devices, layouts and memory formats are strings in PyTorch's spelling, less ``torch.``.
 """
 
+from . import ops
 from ._native import (
     CompiledFunction,
+    Generator,
     Model,
     Operator,
     Profile,
@@ -19,6 +21,7 @@ from ._native import (
     operators,
     set_thread_count,
     synchronize,
+    tensor,
     thread_count,
     unload_plugin,
 )
@@ -28,6 +31,7 @@ from .layers import layer, profile
 __all__ = [
     "CompiledFunction",
     "Function",
+    "Generator",
     "Model",
     "Operator",
     "Profile",
@@ -46,8 +50,10 @@ __all__ = [
     "no_grad",
     "operators",
     "profile",
+    "ops",
     "set_thread_count",
     "synchronize",
+    "tensor",
     "thread_count",
     "unload_plugin",
 ]

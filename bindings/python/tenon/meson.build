@@ -6,8 +6,29 @@ python_module = python.extension_module(
   limited_api: '3.12',
   install: true,
   subdir: 'tenon',
+  install_rpath: '$ORIGIN' / import('fs').relative_to(
+    get_option('prefix') / get_option('libdir'),
+    get_option('prefix') / python.get_install_dir() / 'tenon',
+  ),
 )
 package_files = ['__init__.py', '_native.pyi', 'autograd.py', 'layers.py', 'py.typed', 'torch_backend.py', 'torch_graph.py']
+stubs = custom_target(
+  input: ['../write_stubs.py', python_module, '_native.pyi'],
+  output: ['_native.pyi', 'ops.pyi'],
+  command: [python, '@INPUT@', '@OUTPUT@'],
+  install: true,
+  install_dir: python.get_install_dir() / 'tenon',
+  install_tag: 'python-runtime',
+)
+package_files = [
+  '__init__.py',
+  '_command.py',
+  'autograd.py',
+  'ops.py',
+  'py.typed',
+  'torch_backend.py',
+  'torch_graph.py',
+]
 python.install_sources(package_files, subdir: 'tenon')
 foreach name : package_files
   configure_file(input: name, output: name, copy: true)
