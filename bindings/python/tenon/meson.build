@@ -11,7 +11,6 @@ python_module = python.extension_module(
     get_option('prefix') / python.get_install_dir() / 'tenon',
   ),
 )
-package_files = ['__init__.py', '_native.pyi', 'autograd.py', 'layers.py', 'py.typed', 'torch_backend.py', 'torch_graph.py']
 stubs = custom_target(
   input: ['../write_stubs.py', python_module, '_native.pyi'],
   output: ['_native.pyi', 'ops.pyi'],
@@ -24,6 +23,7 @@ package_files = [
   '__init__.py',
   '_command.py',
   'autograd.py',
+  'layers.py',
   'ops.py',
   'py.typed',
   'torch_backend.py',
