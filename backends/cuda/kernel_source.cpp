@@ -19,12 +19,30 @@ constexpr source::Dialect kCudaCpp{
     .bits_from_float = "__float_as_uint",
     .double_from_bits = "__longlong_as_double",
     .bits_from_double = "(u64)__double_as_longlong",
+    .fetch_add32 = "atomicAdd",
     .compare_swap32 = "atomicCAS",
     .compare_swap64 = "atomicCAS",
     .float_from_half =
         R"(float value; asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits)); return value;)",
     .half_from_float =
-        R"(u16 bits; asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value)); return bits;)"};
+        R"(u16 bits; asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value)); return bits;)",
+    .shuffle = "__shfl_sync(0xffffffffu, value, source)",
+    // The conversion of a pair runs at the full rate.
+    .quick_bfloat16 = R"(
+#if __CUDA_ARCH__ >= 800
+u32 pair; asm("cvt.rn.bf16x2.f32 %0, %1, %1;" : "=r"(pair) : "f"(value)); return (u16)pair;
+#endif
+)",
+    .quick_min = R"(
+#if __CUDA_ARCH__ >= 800
+asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b)); return a;
+#endif
+)",
+    .quick_max = R"(
+#if __CUDA_ARCH__ >= 800
+asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b)); return a;
+#endif
+)"};
 
 // Without __grid_constant__, taking the array's address would copy it for each thread.
 constexpr std::string_view kEntry = R"(
@@ -42,7 +60,10 @@ source::Tuning tuning_for(int multiprocessors, int threads_per_multiprocessor) {
   return {.group_size = 256,
           .grain = 4,
           .busy_items = int64_t{multiprocessors} * threads_per_multiprocessor,
-          .shared_bytes = size_t{48} << 10};  // The most that a kernel may declare, on any GPU.
+          .shared_bytes = size_t{48} << 10,  // The most that a kernel may declare, on any GPU.
+          .largest_group = 1024,
+          .specialize_from = 256,
+          .buffers_are_addresses = true};
 }
 
 std::unique_ptr<source::Generator> make_generator(const tenon_problem& problem,
@@ -64,7 +85,8 @@ void write_arguments(std::span<int64_t> arguments, const plugin::Program& progra
   std::ranges::copy(schedule.words, &arguments[kFirstBufferWord + operands]);
 }
 
-std::string kernel_text(const source::Generator& generator, size_t argument_count) {
+std::string kernel_text(const source::Generator& generator, const source::Variant& variant,
+                        size_t argument_count) {
   const std::vector<tenon_dtype>& dtypes = generator.program().operand_dtypes;
   std::string buffers;
   for (size_t operand = 0; operand < dtypes.size(); ++operand) {
@@ -72,13 +94,14 @@ std::string kernel_text(const source::Generator& generator, size_t argument_coun
     buffers += source::fill(", ($M*)arguments.at[$n]", {{"M", source::memory_type(dtypes[operand])},
                                                         {"n", kFirstBufferWord + operand}});
   }
-  return generator.text() + source::fill(kEntry, {{"count", argument_count},
-                                                  {"name", kEntryPoint},
-                                                  {"words", kFirstBufferWord + dtypes.size()},
-                                                  {"failure", +kFailureWord},
-                                                  {"scratch", +kScratchWord},
-                                                  {"pass", +kPassWord},
-                                                  {"buffers", buffers}});
+  return generator.text(variant) +
+         source::fill(kEntry, {{"count", argument_count},
+                               {"name", kEntryPoint},
+                               {"words", kFirstBufferWord + dtypes.size()},
+                               {"failure", +kFailureWord},
+                               {"scratch", +kScratchWord},
+                               {"pass", +kPassWord},
+                               {"buffers", buffers}});
 }
 
 Grid grid_for(int64_t blocks) {

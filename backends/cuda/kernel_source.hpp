@@ -10,7 +10,7 @@ namespace source = plugin::source;
 
 inline constexpr const char* kEntryPoint = "entry";
 
-// A kernel has room for this many axes. A launch with more needs a kernel of its own.
+// A general kernel has room for this many axes. A launch with more needs a kernel of its own.
 inline constexpr size_t kUsualRank = 8;
 
 source::Tuning tuning_for(int multiprocessors, int threads_per_multiprocessor);
@@ -31,7 +31,8 @@ void write_arguments(std::span<int64_t> arguments, const plugin::Program& progra
                      const tenon_launch& launch, const source::Schedule& schedule);
 
 // The kernel whose array has this length.
-std::string kernel_text(const source::Generator& generator, size_t argument_count);
+std::string kernel_text(const source::Generator& generator, const source::Variant& variant,
+                        size_t argument_count);
 
 struct Grid {
   unsigned width;

@@ -121,8 +121,7 @@ class BlasPlan final : public Plan {
         result_(make_layout(shape.result, result_dtype_, shape.batch.size)),
         aligned_(choose(kVectorBytes)),
         unaligned_(choose(1)),
-        fallback_(unaligned_ ? nullptr
-                             : make_generated_plan(device, problem, Compile::kAtFirstRun)) {}
+        fallback_(unaligned_ ? nullptr : make_generated_plan(device, problem)) {}
 
   bool has_algorithm() const { return aligned_.has_value(); }
 

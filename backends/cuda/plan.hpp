@@ -32,11 +32,8 @@ const void* host_scalar(tenon_dtype dtype) {
   return kFloat;
 }
 
-enum class Compile : uint8_t { kNow, kAtFirstRun };
-
 // Each gives null to decline.
-std::unique_ptr<Plan> make_generated_plan(Device& device, const tenon_problem& problem,
-                                          Compile when = Compile::kNow);
+std::unique_ptr<Plan> make_generated_plan(Device& device, const tenon_problem& problem);
 std::unique_ptr<Plan> make_matmul_plan(Device& device, const tenon_problem& problem);
 std::unique_ptr<Plan> make_convolution_plan(Device& device, const tenon_problem& problem);
 std::unique_ptr<Plan> make_attention_plan(Device& device, const tenon_problem& problem);

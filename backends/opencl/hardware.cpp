@@ -34,6 +34,7 @@ constexpr plugin::source::Dialect kOpenClC{
     .bits_from_float = "as_uint",
     .double_from_bits = "as_double",
     .bits_from_double = "as_ulong",
+    .fetch_add32 = "atomic_add",
     .compare_swap32 = "atomic_cmpxchg",
     .compare_swap64 = "atom_cmpxchg",
     .float_from_half = "return vload_half(0, (const half*)&bits);",
@@ -60,18 +61,33 @@ bool is_suitable(cl_device_id device) {
          property<cl_bool>(device, CL_DEVICE_ENDIAN_LITTLE) == CL_TRUE;
 }
 
+// 0 if the text isn't one.
+int64_t whole_number(std::string_view text) {
+  int64_t number = 0;
+  const char* end = std::from_chars(text.data(), text.data() + text.size(), number).ptr;
+  return end == text.data() + text.size() ? number : 0;
+}
+
 // A processor's cores are quickest each on its own stretch of memory.
 size_t wanted_group_size(bool is_cpu) {
   constexpr size_t kLargest = 256;
   const char* setting = std::getenv("TENON_OPENCL_GROUP_SIZE");
   if (setting == nullptr || *setting == '\0') return is_cpu ? 1 : kLargest;
-  const std::string_view text = setting;
-  size_t size = 0;
-  const char* end = std::from_chars(text.data(), text.data() + text.size(), size).ptr;
-  if (*end == '\0' && std::has_single_bit(size) && size <= kLargest) return size;
+  const auto size = static_cast<size_t>(whole_number(setting));
+  if (std::has_single_bit(size) && size <= kLargest) return size;
   throw Failure(TENON_ERROR_VALUE,
                 "TENON_OPENCL_GROUP_SIZE must be a power of two from 1 to 256, but is '" +
-                    std::string(text) + "'");
+                    std::string(setting) + "'");
+}
+
+// Drivers are slow to compile and to launch, so only a large launch gains from a kernel of its own.
+int64_t specialize_from() {
+  const char* setting = std::getenv("TENON_OPENCL_SPECIALIZE_FROM");
+  if (setting == nullptr || *setting == '\0') return int64_t{1} << 18;
+  if (const int64_t elements = whole_number(setting); elements > 0) return elements;
+  throw Failure(TENON_ERROR_VALUE,
+                "TENON_OPENCL_SPECIALIZE_FROM must be a positive number of elements, but is '" +
+                    std::string(setting) + "'");
 }
 
 plugin::source::Tuning choose_tuning(cl_device_id device, bool is_cpu) {
@@ -82,7 +98,10 @@ plugin::source::Tuning choose_tuning(cl_device_id device, bool is_cpu) {
   return {.group_size = group_size,
           .grain = group_size == 1 ? 2048 : 4,
           .busy_items = 8 * units * group_size,
-          .shared_bytes = property<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE)};
+          .shared_bytes = property<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE),
+          .largest_group = group_size,
+          .specialize_from = specialize_from(),
+          .buffers_are_addresses = false};
 }
 
 Hardware inspect(cl_platform_id platform, cl_device_id id) {

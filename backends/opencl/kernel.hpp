@@ -23,7 +23,6 @@ class Kernel {
   // From the disk cache, or else compiled and put there.
   Kernel(cl_context context, const Hardware& hardware, const std::string& text, int group_size);
 
-  int group_size() const { return group_size_; }
   // At least this many groups run.
   void enqueue(cl_command_queue queue, const KernelArguments& arguments, int64_t groups);
 

@@ -23,12 +23,16 @@ bool Plan::fits_device() const {
          (hardware.has_float64 || !computes_float64(program));
 }
 
-void Plan::compile() { kernel_ = &device_.kernel(generator_->text(), generator_->group_size()); }
+Kernel& Plan::kernel_for(const source::Variant& variant) const {
+  return *kernels_.find(
+      variant, [&] { return &device_.kernel(generator_->text(variant), variant.group_size); });
+}
 
 void Plan::run(const tenon_launch& launch) const {
   Stream& stream = Stream::from(launch.stream);
   const plugin::Program& program = generator_->program();
   source::Schedule schedule = generator_->schedule(launch);
+  Kernel& kernel = kernel_for(schedule.variant);
   const std::shared_ptr<const Buffer> words = device_.constant(std::move(schedule.words));
   const Buffer scratch =
       schedule.scratch_bytes != 0 ? device_.make_buffer(schedule.scratch_bytes) : nullptr;
@@ -38,7 +42,7 @@ void Plan::run(const tenon_launch& launch) const {
     arguments.buffers.push_back(static_cast<cl_mem>(launch.operands[operand].buffer));
   }
   for (; arguments.pass <= schedule.last_pass; ++arguments.pass) {
-    kernel_->enqueue(stream.queue(), arguments, schedule.geometry.groups(kernel_->group_size()));
+    kernel.enqueue(stream.queue(), arguments, schedule.groups_in(arguments.pass));
   }
   if (!program.checks.empty()) stream.note_checks();
 }

@@ -1,4 +1,4 @@
-// A prepared primitive: a generated kernel, compiled for one device.
+// A prepared primitive: generated kernels, compiled for one device.
 #pragma once
 
 #include <tenon/plugin/source.hpp>
@@ -15,13 +15,16 @@ class Plan {
 
   // Whether the device has the types that the kernel needs, and room for its arguments.
   bool fits_device() const;
-  void compile();
+  // The general kernel. Others are compiled when a launch first needs them.
+  void compile() const { kernel_for(generator_->general()); }
   void run(const tenon_launch& launch) const;
 
  private:
+  Kernel& kernel_for(const source::Variant& variant) const;
+
   Device& device_;
   std::unique_ptr<source::Generator> generator_;
-  Kernel* kernel_ = nullptr;
+  mutable source::VariantKernels<Kernel*> kernels_;
 };
 
 }  // namespace tenon::opencl

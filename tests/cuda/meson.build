@@ -22,4 +22,21 @@ if 'cuda' in plugins
     depends: [plugins['cuda'], fake_libraries],
     timeout: 300,
   )
+  test(
+    'cuda_source_on_the_host',
+    executable(
+      'cuda_layout_test',
+      'host_blocks.cpp',
+      'layout_test.cpp',
+      cpp_args: [
+        '-DTENON_PLUGIN_UNDER_TEST="@0@"'.format(plugins['cuda'].full_path()),
+        '-DTENON_HOST_COMPILER="@0@"'.format(' '.join(cpp.cmd_array())),
+      ],
+      dependencies: [formula_cases_dep, cuda_deps],
+      link_with: [cuda_host_code, layout_cases],
+      override_options: ['optimization=1'],
+    ),
+    workdir: meson.current_build_dir(),
+    timeout: 300,
+  )
 endif

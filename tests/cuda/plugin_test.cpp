@@ -88,17 +88,22 @@ TEST_F(Cuda, ALongRowTakesTwoPassesThatShareScratch) {
   EXPECT_EQ(run(TENON_REDUCE, code, 1, launch.plain()), TENON_ERROR_OUT_OF_MEMORY);
 }
 
-TEST_F(Cuda, OnlyAnUnusualRankNeedsAnotherKernel) {
+TEST_F(Cuda, ASmallLaunchNeedsAnotherKernelOnlyForAnUnusualRank) {
   Builder code;
   code.output(TENON_INT16, code.load(TENON_INT8));
-  ASSERT_EQ(run(TENON_MAP, code, 0), TENON_OK) << last_error;
   for (const size_t rank : {size_t{1}, kUsualRank, kUsualRank + 1}) {
     testing::logged.clear();
     const plugin::testing::Operand operand{nullptr, Sizes(rank, 1)};
-    plugin::testing::Launch launch{Sizes(rank, 2), {operand, operand}};
+    plugin::testing::Launch launch{Sizes(rank, 1), {operand, operand}};
     EXPECT_EQ(run(TENON_MAP, code, 0, launch.plain()), TENON_OK) << last_error;
-    EXPECT_EQ(testing::logged.size(), rank > kUsualRank ? 1 : 0);
+    EXPECT_EQ(testing::logged.size(), rank == kUsualRank ? 0 : 1);
   }
+}
+
+// Kernels are compiled when first launched. Rows of 5 get the general ones.
+plugin::testing::Launch launch_for(size_t operands, uint32_t row_rank, int64_t length,
+                                   int64_t parameter = 1) {
+  return {{3, length}, {operands, {nullptr, {length, 1}}}, row_rank, {parameter}};
 }
 
 TEST_F(Cuda, RandomFormulasCompile) {
@@ -106,7 +111,10 @@ TEST_F(Cuda, RandomFormulasCompile) {
     RandomFormula map(4 * seed), reduce(4 * seed + 1), scan(4 * seed + 2), scatter(4 * seed + 3);
     for (const Case& test : {make_map(map, 10, 60, 4), make_reduce(reduce, 10, 4),
                              make_scan(scan, 10), make_scatter(scatter, 10)}) {
-      EXPECT_EQ(run(test.primitive, test.program, seed == 0 ? 1 : 0), TENON_OK) << last_error;
+      auto launch =
+          launch_for(test.arrays.size(), std::min(test.row_rank, 1U), seed % 2 == 0 ? 5000 : 5);
+      EXPECT_EQ(run(test.primitive, test.program, seed < 2 ? 1 : 0, launch.plain()), TENON_OK)
+          << last_error;
     }
   }
 }
@@ -115,14 +123,19 @@ TEST_F(Cuda, SortsAndScattersCompileForEveryDtype) {
   Builder scatter;
   const int32_t place = scatter.load(TENON_INT64);
   for (tenon_dtype dtype = TENON_BOOL; dtype <= TENON_FLOAT64; ++dtype) {
-    EXPECT_EQ(run({.primitive = TENON_SORT, .key_dtype = dtype, .descending = dtype % 2 == 0}),
+    auto launch = launch_for(3, 1, dtype % 3 == 0 ? 5 : 1000, dtype % 3 == 1 ? 1000 : 4);
+    EXPECT_EQ(run({.primitive = TENON_SORT, .key_dtype = dtype, .descending = dtype % 2 == 0},
+                  launch.plain()),
               TENON_OK)
         << last_error;
     const tenon_dtype type = plugin::value_type(dtype);
     const int32_t value = type == TENON_INT64 ? place : scatter.emit(TENON_OP_CAST, type, place);
     scatter.output(dtype, value) = {value, place, conformance::kNone, TENON_SCATTER_ADD};
   }
-  EXPECT_EQ(run(TENON_SCATTER, scatter, 0), TENON_OK) << last_error;
+  for (const int64_t length : {5, 1000}) {
+    auto launch = launch_for(scatter.operand_dtypes.size(), 0, length);
+    EXPECT_EQ(run(TENON_SCATTER, scatter, 0, launch.plain()), TENON_OK) << last_error;
+  }
 }
 
 TEST_F(Cuda, MatmulDescribesItsStridesToBlasOrGeneratesAKernel) {

@@ -1,5 +1,5 @@
-// Renders any primitive but convolution as one kernel in a C-like language, and says how to launch
-// it. A backend supplies a `Dialect` and a `Tuning`, compiles the text, and passes the arguments
+// Renders any primitive but convolution as kernels in a C-like language, and says how to launch
+// them. A backend supplies a `Dialect` and a `Tuning`, compiles the text, and passes the arguments
 // that source/frame.hpp lists.
 #pragma once
 

@@ -25,12 +25,20 @@ struct Dialect {
   std::string_view bits_from_float;   // as_uint
   std::string_view double_from_bits;  // as_double
   std::string_view bits_from_double;  // as_ulong
+  std::string_view fetch_add32;       // atomic_add, on shared memory
   std::string_view compare_swap32;    // atomic_cmpxchg
   std::string_view compare_swap64;    // atom_cmpxchg; empty if the device lacks it.
 
   // Bodies of functions.
   std::string_view float_from_half;  // From `u16 bits`.
   std::string_view half_from_float;  // From `float value`, rounding to nearest even.
+
+  // Optional. A macro's body, for the `value` of work-item `source` in a warp of 32.
+  std::string_view shuffle;
+  // Optional statements that may return a result before the portable code does.
+  std::string_view quick_bfloat16;  // From `float value`.
+  std::string_view quick_min;       // From `float a, float b`; NaN if either is.
+  std::string_view quick_max;
 };
 
 // What every kernel starts with. Its groups have `group_size` work-items, a power of two.
@@ -60,12 +68,15 @@ typedef unsigned $long u64;
 #define bits_from_float64 $fromDouble
 #define compare_swap32 $swapNarrow
 #define compare_swap64 $swapWide
-
+#define fetch_add32 $add
+$shuffle
+FUNCTION float min_float32(float a, float b) { $min return a < b || a != a ? a : b; }
+FUNCTION float max_float32(float a, float b) { $max return a > b || a != a ? a : b; }
 FUNCTION i64 least(i64 a, i64 b) { return a < b ? a : b; }
 FUNCTION float float16_from_bits(u16 bits) { $widen }
 FUNCTION u16 bits_from_float16(float value) { $narrow }
 FUNCTION float bfloat16_from_bits(u16 bits) { return float32_from_bits((u32)bits << 16); }
-FUNCTION u16 bits_from_bfloat16(float value) {
+FUNCTION u16 bits_from_bfloat16(float value) { $bfloat
   const u32 bits = bits_from_float32(value);
   return (u16)((value != value ? bits | 0x400000u : bits + 0x7fffu + (bits >> 16 & 1u)) >> 16);
 }
@@ -87,6 +98,13 @@ FUNCTION u16 bits_from_bfloat16(float value) {
                {"fromDouble", dialect.bits_from_double},
                {"swapNarrow", dialect.compare_swap32},
                {"swapWide", dialect.compare_swap64},
+               {"add", dialect.fetch_add32},
+               {"shuffle", dialect.shuffle.empty()
+                               ? ""
+                               : "#define SHUFFLE(value, source) " + std::string(dialect.shuffle)},
+               {"min", dialect.quick_min},
+               {"max", dialect.quick_max},
+               {"bfloat", dialect.quick_bfloat16},
                {"widen", dialect.float_from_half},
                {"narrow", dialect.half_from_float}});
 }

@@ -114,6 +114,8 @@ inline std::string_view pattern_for(uint16_t op, tenon_dtype type) {
     case TENON_OP_SELECT: return "$a ? $b : $c";
     default: break;
   }
+  if (type == TENON_FLOAT32 && op == TENON_OP_MIN) return "min_float32($a, $b)";
+  if (type == TENON_FLOAT32 && op == TENON_OP_MAX) return "max_float32($a, $b)";
   if (type != TENON_BOOL) return is_float(type) ? float_pattern(op) : integer_pattern(op);
   switch (op) {
     case TENON_OP_NOT: return "!$a";

@@ -31,7 +31,7 @@ inline std::vector<int64_t> launch_words(const Program& program,
                                          int32_t first_check) {
   const std::span operands(launch.operands, program.operand_dtypes.size());
   std::vector<int64_t> words;
-  words.reserve(kHeaderWords + parameters.size() + (1 + launch.rank) * (1 + operands.size()));
+  words.reserve(kHeaderWords + parameters.size() + (1 + launch.rank) * (2 + operands.size()));
   words.assign({launch.rank, geometry.row_axis, geometry.rows, geometry.length, geometry.parts,
                 geometry.segment, geometry.lanes, geometry.lane_step, first_check});
   for (size_t operand = 0; operand < operands.size(); ++operand) {
@@ -103,17 +103,18 @@ $body
 }
 )";
 
-// A kernel, less the prelude. `body` may use all that the frame defines.
-inline std::string frame(const Program& program, std::string_view definitions,
-                         std::string_view body) {
-  const size_t operands = program.operand_dtypes.size();
+inline std::string buffer_arguments(const Program& program) {
   std::string buffers;
-  for (size_t operand = 0; operand < operands; ++operand) {
+  for (size_t operand = 0; operand < program.operand_dtypes.size(); ++operand) {
     const tenon_dtype dtype = program.operand_dtypes[operand];
     if (dtype == TENON_NO_DTYPE) continue;
     buffers += fill(", GLOBAL $M* m$n", {{"M", memory_type(dtype)}, {"n", operand}});
   }
-  size_t word = kHeaderWords + operands;
+  return buffers;
+}
+
+inline std::string parameter_values(const Program& program) {
+  size_t word = kHeaderWords + program.operand_dtypes.size();
   std::string parameters;
   for (size_t value = 0; value < program.code.size(); ++value) {
     const tenon_instruction& instruction = program.code[value];
@@ -124,11 +125,17 @@ inline std::string frame(const Program& program, std::string_view definitions,
               {"n", value},
               {"value", from_word(instruction.type, fill("words[$n]", {{"n", word++}}))}});
   }
-  return fill(kFrame, {{"operands", operands},
+  return parameters;
+}
+
+// A general kernel, less the prelude. `body` may use all that the frame defines.
+inline std::string frame(const Program& program, std::string_view definitions,
+                         std::string_view body) {
+  return fill(kFrame, {{"operands", program.operand_dtypes.size()},
                        {"definitions", definitions},
-                       {"buffers", buffers},
-                       {"axes", word},
-                       {"parameters", parameters},
+                       {"buffers", buffer_arguments(program)},
+                       {"axes", word_count(program, 0)},
+                       {"parameters", parameter_values(program)},
                        {"header", kHeaderWords},
                        {"body", body}});
 }

@@ -4,16 +4,28 @@
 #include <tenon/plugin/source/checks.hpp>
 #include <tenon/plugin/source/dialect.hpp>
 #include <tenon/plugin/source/frame.hpp>
+#include <tenon/plugin/source/shaping.hpp>
 
 namespace tenon::plugin::source {
 
 // One launch of a primitive: the kernel runs for each pass from first to last, in order.
 struct Schedule {
+  Variant variant;
   Geometry geometry;
   std::vector<int64_t> words;
+  int64_t groups = 0;
+  int64_t last_groups = 0;  // In the last pass.
   int32_t first_pass = -1;
   int32_t last_pass = -1;
   size_t scratch_bytes = 0;
+
+  int64_t groups_in(int32_t pass) const { return pass == last_pass ? last_groups : groups; }
+
+  void set_passes(size_t count, size_t bytes) {
+    first_pass = 0;
+    last_pass = static_cast<int32_t>(count) - 1;
+    scratch_bytes = bytes;
+  }
 };
 
 class Generator {
@@ -25,7 +37,10 @@ class Generator {
   // It describes the kernel's operands, scalars and checks.
   const Program& program() const { return program_; }
   virtual int group_size() const = 0;
-  std::string text() const { return prelude(dialect_, group_size()) + kernel(); }
+  Variant general() const { return {.group_size = group_size()}; }
+  std::string text(const Variant& variant) const {
+    return prelude(dialect_, variant.group_size) + kernel(variant);
+  }
   virtual Schedule schedule(const tenon_launch& launch) const = 0;
 
  protected:
@@ -40,19 +55,29 @@ class Generator {
 
   const Dialect& dialect() const { return dialect_; }
   // All that follows the prelude.
-  virtual std::string kernel() const = 0;
+  virtual std::string kernel(const Variant& variant) const = 0;
 
+  // For the general kernel.
   Schedule single_pass(const tenon_launch& launch, const Geometry& geometry) const {
-    return {geometry, launch_words(program_, parameters_, launch, geometry, first_check_)};
+    const int64_t groups = geometry.groups(group_size());
+    return {general(), geometry,
+            launch_words(program_, parameters_, launch, geometry, first_check_), groups, groups};
   }
 
-  Schedule passes(const tenon_launch& launch, const Geometry& geometry, size_t count,
-                  size_t scratch_bytes) const {
-    Schedule schedule = single_pass(launch, geometry);
-    schedule.first_pass = 0;
-    schedule.last_pass = static_cast<int32_t>(count) - 1;
-    schedule.scratch_bytes = scratch_bytes;
-    return schedule;
+  Schedule single_pass(const tenon_launch& launch, const Shaping& shaping) const {
+    const auto& [variant, geometry, groups, tiled_axis] = shaping;
+    std::vector<int64_t> words =
+        launch_words(program_, parameters_, launch, geometry, first_check_);
+    const size_t axis_words = 1 + program_.operand_dtypes.size();
+    const size_t first_word = words.size() - launch.rank * axis_words;
+    const auto axis = [&](size_t number) { return &words[first_word + number * axis_words]; };
+    if (variant.kind == Kind::kTiles && tiled_axis != variant.rank - 2) {
+      std::swap_ranges(axis(tiled_axis), axis(tiled_axis + 1), axis(launch.rank - 2));
+    }
+    for (size_t number = 0; number < launch.rank; ++number) {
+      words.push_back(divisor_word(*axis(number)));
+    }
+    return {variant, geometry, std::move(words), groups * geometry.parts, groups * geometry.parts};
   }
 
  private:

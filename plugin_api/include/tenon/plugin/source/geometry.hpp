@@ -11,13 +11,23 @@
 namespace tenon::plugin::source {
 
 struct Tuning {
-  int group_size;       // A power of two. With 1, each work-item reads memory in order.
-  int64_t grain;        // The elements that are worth a work-item.
-  int64_t busy_items;   // The work-items that fill the device.
-  size_t shared_bytes;  // Groups shrink until their states fit in this.
+  int group_size;              // A power of two. With 1, each work-item reads memory in order.
+  int64_t grain;               // The elements that are worth a work-item.
+  int64_t busy_items;          // The work-items that fill the device.
+  size_t shared_bytes;         // Groups shrink until their states fit in this.
+  int largest_group;           // For holding a long row in registers.
+  int64_t specialize_from;     // The elements, at least 1, that are worth a specialised kernel.
+  bool buffers_are_addresses;  // If not, a buffer's start is aligned to 16 bytes.
 };
 
 constexpr int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+// No state takes more than a word, in scratch or in shared memory.
+inline size_t state_bytes(const Program& program) {
+  size_t bytes = 0;
+  for (const Program::Stage& stage : program.stages) bytes += sizeof(int64_t) * stage.values.size();
+  return bytes;
+}
 
 // The axes from `row_axis` on make a row. Each row is cut into `parts` segments, and each segment
 // belongs to a team of `lanes` work-items in one group.

@@ -146,7 +146,7 @@ class MatmulGenerator final : public Generator {
   }
 
  private:
-  std::string kernel() const override {
+  std::string kernel(const Variant& /*variant*/) const override {
     const tenon_dtype dtype = program().operand_dtypes[0];
     const tenon_dtype type = value_type(dtype);
     const auto stage = [&](std::string_view name, std::string_view size) {

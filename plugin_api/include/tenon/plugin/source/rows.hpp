@@ -7,23 +7,17 @@
 
 namespace tenon::plugin::source {
 
-// No state takes more than a word, in scratch or in shared memory.
-inline size_t state_bytes(const Program& program) {
-  size_t bytes = 0;
-  for (const Program::Stage& stage : program.stages) bytes += sizeof(int64_t) * stage.values.size();
-  return bytes;
-}
-
 // The pieces of text for one stage.
 struct StageText {
   std::string definitions;  // The type Tuple<n>, and the functions identity<n> and combine<n>.
-  std::string element;      // Defines `own`, the element's tuple.
+  std::string own;          // Defines `own`, the element's tuple, from the stage's values.
+  std::string element;      // Defines those values, and `own`.
   std::string states;       // Defines the stage's givens from the tuple `total<n>`.
 
   StageText(const Program& program, size_t number, size_t first_state) {
     const Program::Stage& stage = program.stages[number];
     const size_t count = stage.values.size();
-    std::string members, identities, arguments, combined, own;
+    std::string members, identities, arguments, combined, values;
     std::vector<int32_t> results;
     for (size_t state = 0; state < count; ++state) {
       const tenon_dtype type = program.code[stage.values[state]].type;
@@ -40,7 +34,7 @@ struct StageText {
       identities += constant(stage.identities[state], type) + ", ";
       results.push_back(stage.combine.stores[state].value);
       combined += value_name(results.back()) + ", ";
-      own += value_name(stage.values[state]) + ", ";
+      values += value_name(stage.values[state]) + ", ";
     }
     definitions = fill(R"(
 typedef struct { $members} Tuple$n;
@@ -60,8 +54,8 @@ return tuple;
                         {"arguments", arguments},
                         {"statements", statements(stage.combine, results)},
                         {"combined", combined}});
-    element = statements(program, stage.values) +
-              fill("const Tuple$n own = {$values};\n", {{"n", number}, {"values", own}});
+    own = fill("const Tuple$n own = {$values};\n", {{"n", number}, {"values", values}});
+    element = statements(program, stage.values) + own;
   }
 };
 

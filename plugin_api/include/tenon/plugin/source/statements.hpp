@@ -8,6 +8,8 @@
 #include <tenon/plugin/evaluator/machine.hpp>
 #include <tenon/plugin/source/expressions.hpp>
 
+#include <functional>
+
 namespace tenon::plugin::source {
 
 // For `tenon_primitive.computes`: the lowered instructions that are rendered directly.
@@ -44,7 +46,9 @@ inline std::string expression(const Program& program, int32_t value) {
 }
 
 // Defines `results`, and only what they depend on.
-inline std::string statements(const Program& program, const std::vector<int32_t>& results) {
+inline std::string statements(
+    const Program& program, const std::vector<int32_t>& results,
+    const std::function<std::string(const Program&, int32_t)>& render = expression) {
   const std::vector<tenon_instruction>& code = program.code;
   const std::vector<int32_t> steps = evaluator::instructions_for(program, results);
   std::string text;
@@ -78,7 +82,7 @@ inline std::string statements(const Program& program, const std::vector<int32_t>
         updates.pop_back();
         break;
       case TENON_OP_CHECK: text += line("if (!$a && !failed) failed = $imm + 1;\n", value); break;
-      default: text += line("const $T $v = ", value) + expression(program, value) + ";\n";
+      default: text += line("const $T $v = ", value) + render(program, value) + ";\n";
     }
   }
   return text;
@@ -138,23 +142,31 @@ inline std::string store(const Program& program, size_t index, Updates updates) 
 
 enum class Extent : uint8_t { kPerElement, kPerRow };
 
-// The stores for one row, or the checks and stores for one element. All loads come first.
-inline std::string writes(const Program& program, Extent extent = Extent::kPerElement,
-                          Updates updates = Updates::kAlone) {
+// What the stores for one row need, or the checks and stores for one element.
+inline std::vector<int32_t> written_values(const Program& program,
+                                           Extent extent = Extent::kPerElement) {
   std::vector<int32_t> results;
-  std::string stores;
-  for (size_t index = 0; index < program.stores.size(); ++index) {
-    const tenon_store& output = program.stores[index];
+  for (const tenon_store& output : program.stores) {
     if ((output.per_row != 0) != (extent == Extent::kPerRow)) continue;
     results.insert(results.end(), {output.value, output.offset, output.mask});
-    stores += store(program, index, updates);
   }
   for (int32_t value = 0; value < std::ssize(program.code); ++value) {
     if (extent == Extent::kPerElement && program.code[value].op == TENON_OP_CHECK) {
       results.push_back(value);
     }
   }
-  return statements(program, results) + stores;
+  return results;
+}
+
+// Computes and makes them. All loads come first.
+inline std::string writes(const Program& program, Extent extent = Extent::kPerElement,
+                          Updates updates = Updates::kAlone) {
+  std::string text = statements(program, written_values(program, extent));
+  for (size_t index = 0; index < program.stores.size(); ++index) {
+    if ((program.stores[index].per_row != 0) != (extent == Extent::kPerRow)) continue;
+    text += store(program, index, updates);
+  }
+  return text;
 }
 
 }  // namespace tenon::plugin::source

@@ -1,0 +1,34 @@
+// The specialised kernels against the scalar evaluator. It needs TENON_OPENCL_SPECIALIZE_FROM=1 and
+// groups of 32 or more. --gtest_repeat goes on to further seeds.
+#include "../layouts/layout_cases.hpp"
+#include "device_under_test.hpp"
+
+namespace tenon::opencl::testing {
+namespace {
+
+void check(const std::vector<layouts::LayoutCase>& cases) {
+  size_t specialized = 0;
+  for (const auto& [name, test, kind, vector, passes] : cases) {
+    SCOPED_TRACE(name);
+    const Plan plan =
+        test.primitive == TENON_SORT ? Plan(test.options) : Plan(test.primitive, test.program);
+    const size_t made = kernels_made();
+    cpu::testing::expect_same(test, plan.run(test), layouts::expected_outcome(test));
+    specialized += kernels_made() - made;
+  }
+  // A plan starts with its general kernel, and a few cases share another.
+  EXPECT_GE(specialized, cases.size() / 2);
+}
+
+TEST(Layouts, Maps) { check(layouts::map_cases()); }
+TEST(Layouts, Reduces) { check(layouts::reduce_cases()); }
+TEST(Layouts, Scans) { check(layouts::scan_cases()); }
+TEST(Layouts, Sorts) { check(layouts::sort_cases()); }
+
+TEST(Layouts, RandomFormulas) {
+  static uint64_t seed = 0;
+  check(layouts::random_cases(seed++));
+}
+
+}  // namespace
+}  // namespace tenon::opencl::testing
