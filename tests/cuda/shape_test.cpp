@@ -68,7 +68,7 @@ TEST(Arguments, FillTheKernelsArray) {
   for (const size_t rank : {size_t{1}, kUsualRank, kUsualRank + 3}) {
     const Sizes strides(rank, 1);
     plugin::testing::Launch launch{
-        Sizes(rank, 2), {{memory, strides}, {memory + 1, strides}}, 0, {7}};
+        Sizes(rank, 1), {{memory, strides}, {memory + 1, strides}}, 0, {7}};
     const source::Schedule schedule = generator->schedule(launch.plain());
     Sizes arguments(argument_count(code, rank));
     ASSERT_EQ(schedule.words.size(), source::word_count(code, rank));

@@ -103,6 +103,18 @@ plugin::Program normalization(tenon_dtype dtype) {
   return code;
 }
 
+// The second stage and the store both use the floats of the first. All are small integers.
+plugin::Program shared_floats() {
+  Exact code;
+  const int32_t seven = code.source(TENON_OP_CONST, TENON_INT32, 7);
+  const int32_t x =
+      code.as(TENON_FLOAT32, code.apply(TENON_OP_REM, code.digest(TENON_FLOAT32), seven));
+  const int32_t square = code.apply(TENON_OP_MUL, x, x);
+  const int32_t rest = code.apply(TENON_OP_SUB, code.stage(TENON_OP_MAX, square, 0), square);
+  code.output(TENON_FLOAT32, code.apply(TENON_OP_MUL, rest, code.stage(TENON_OP_ADD, rest, 0)));
+  return code;
+}
+
 plugin::Program total(tenon_dtype dtype) {
   Exact code;
   code.output(TENON_INT64, code.stage(TENON_OP_ADD, code.as(TENON_INT64, code.digest(dtype)), 0))
@@ -199,6 +211,7 @@ std::vector<LayoutCase> reduce_cases() {
           {"cut rows", rows(TENON_REDUCE, floats, 2, 50'004), Kind::kRows, 4, 3},
           {"many trips", rows(TENON_REDUCE, total(TENON_INT8), 9, 34'001), Kind::kRows, 1},
           {"a total", rows(TENON_REDUCE, total(TENON_BFLOAT16), 1, 70'008), Kind::kRows, 8, 2},
+          {"kept values", rows(TENON_REDUCE, shared_floats(), 9, 300), Kind::kRows, 4},
           {"held columns", columns(floats, 132, 30), Kind::kColumns, 4},
           {"cut columns", columns(total(TENON_FLOAT32), 132, 301), Kind::kColumns, 4, 2},
           {"few columns", columns(floats, 3, 5000), Kind::kColumns, 1, 3}};

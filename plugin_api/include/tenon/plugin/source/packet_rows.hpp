@@ -87,9 +87,41 @@ inline std::string team_shape(const Variant& variant) {
                            {"held", variant.is_held ? 1 : 0}});
 }
 
+// For each stage, the floats that it is the first to compute and that later work goes on from, such
+// as a softmax's exponentials. A held row keeps them.
+inline std::vector<std::vector<int32_t>> values_to_keep(const Program& program) {
+  const size_t stages = program.stages.size();
+  std::vector<size_t> phase(program.code.size(), stages + 1);
+  const auto mark = [&](size_t number, const std::vector<int32_t>& results) {
+    for (const int32_t value : evaluator::instructions_for(program, results)) {
+      phase[value] = std::min(phase[value], number);
+    }
+  };
+  for (size_t stage = 0; stage < stages; ++stage) mark(stage, program.stages[stage].values);
+  mark(stages, written_values(program));
+
+  std::vector<std::vector<int32_t>> kept(stages);
+  int depth = 0;
+  for (int32_t value = 0; value < std::ssize(program.code); ++value) {
+    const uint16_t op = program.code[value].op;
+    depth += (op == TENON_OP_LOOP ? 1 : 0) - (op == TENON_OP_END ? 1 : 0);
+    const bool is_arithmetic = op >= TENON_OP_ADD && op <= TENON_OP_ROUND;
+    if (depth > 0 || !is_arithmetic || !is_float(program.code[value].type)) continue;
+    for (size_t user = value; user < phase.size(); ++user) {
+      const tenon_instruction& later = program.code[user];
+      if ((later.a == value || later.b == value || later.c == value) && phase[user] <= stages &&
+          phase[user] > phase[value]) {
+        kept[phase[value]].push_back(value);
+        break;
+      }
+    }
+  }
+  return kept;
+}
+
 inline std::string packet_reduce_kernel(const Program& program, const Accesses& accesses,
                                         const Variant& variant) {
-  const PacketText text(program, accesses, variant);
+  PacketText text(program, accesses, variant);
   const auto fetch = [&](Operands operands) {
     return fill(kFetch,
                 {{"next", variant.is_held ? "0" : "next"}, {"loads", text.loads(operands)}});
@@ -98,13 +130,20 @@ inline std::string packet_reduce_kernel(const Program& program, const Accesses& 
   std::string body = std::string(kTeamPlace) + text.declarations();
   if (variant.is_held) body += fetch(accesses.combined);
   std::string states;  // Of the stages so far, for element e.
+  const auto kept = variant.is_held ? values_to_keep(program)
+                                    : std::vector<std::vector<int32_t>>(program.stages.size());
   size_t first_state = 0;
   for (size_t number = 0; number < program.stages.size(); ++number) {
     const std::vector<int32_t>& values = program.stages[number].values;
     const StageText stage(program, number, first_state);
     const auto numbered = [&](std::string_view pattern) { return fill(pattern, {{"n", number}}); };
-    const std::string gather =
+    std::string gather =
         numbered("packet[e % ROWS] = e < ROWS ? own : combine$n(packet[0], own);\n");
+    for (const int32_t value : kept[number]) {
+      body += fill("$T k$n[UNROLL][VECTOR];\n",
+                   {{"T", type_name(program.code[value].type)}, {"n", value}});
+      gather += fill("k$n[u][e] = v$n;\n", {{"n", value}});
+    }
     const std::string combine =
         fill(kCombinePackets, {{"n", number},
                                {"sum", variant.is_held ? numbered("totals$n") : "trip"},
@@ -119,6 +158,7 @@ inline std::string packet_reduce_kernel(const Program& program, const Accesses& 
                   {"fetch", fetch(loaded_for(program, values))},
                   {"combine", combine}});
     states += numbered("const Tuple$n total$n = totals$n[e % ROWS];\n") + stage.states;
+    text.recall(kept[number]);
     first_state += values.size();
   }
 
@@ -127,8 +167,9 @@ inline std::string packet_reduce_kernel(const Program& program, const Accesses& 
     // What no stage reads is loaded late when a row is held, to spare registers.
     const Operands loaded = loaded_for(program, written);
     const Operands late = variant.is_held ? loaded & ~accesses.combined : 0;
-    elements = "EACH(u, UNROLL) if (is_live[u]) {\n" + text.loads(late) + text.outputs(states) +
-               text.stores() + "}\n";
+    // Only the stores are in a branch, so that packets share what is computed from the states.
+    elements = "EACH(u, UNROLL) {\n" + text.loads(late) + text.outputs(states) +
+               "if (is_live[u]) {\n" + text.stores() + "}\n}\n";
     if (!variant.is_held) elements = "EACH_TRIP {\n" + fetch(loaded) + elements + "}\n";
   }
   body += fill(kPacketStores, {{"last", program.stages.size()},

@@ -183,6 +183,11 @@ class PacketText {
          {"after", after}});
   }
 
+  // From now on these values are read from k<n>[u][e], and not computed again.
+  void recall(const std::vector<int32_t>& values) {
+    kept_.insert(kept_.end(), values.begin(), values.end());
+  }
+
   // Makes the checks, and computes what `stores` writes.
   std::string outputs(std::string_view before = "") const {
     std::string after;
@@ -213,6 +218,7 @@ class PacketText {
   std::string packet_expression(int32_t value) const {
     const auto& [op, type, reserved, a, b, c, imm] = program_.code[value];
     const auto narrowed = [](int32_t input) { return "((i32)" + value_name(input) + ")"; };
+    if (std::ranges::count(kept_, value) != 0) return fill("k$n[u][e]", {{"n", value}});
     if (op == TENON_OP_LOAD) {
       return from_bits(program_.operand_dtypes[imm], fill("x$n[u][e]", {{"n", imm}}));
     }
@@ -238,6 +244,7 @@ class PacketText {
   const Program& program_;
   const Accesses& accesses_;
   Variant variant_;
+  std::vector<int32_t> kept_;
 };
 
 }  // namespace tenon::plugin::source
