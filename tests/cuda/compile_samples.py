@@ -21,7 +21,12 @@ def call_a_sample(operator, device):
             tenon.call(operator.name, *arguments)
         except (RuntimeError, TypeError, ValueError, IndexError):
             continue
-        tenon.call(operator.name, *sample.arguments(dtype, device))
+        try:
+            tenon.call(operator.name, *sample.arguments(dtype, device))
+        except ValueError as error:
+            # A factorization reports on a matrix that no kernel has filled in.
+            if "info is" not in str(error):
+                raise
         return
 
 

@@ -55,4 +55,6 @@ def test_machine_code(dtype, cases, fake_driver, tmp_path):
         assert bool(re.search("ld" + WIDE, ptx)) == has_loads, name
         assert bool(re.search("st" + WIDE, ptx)) == has_stores, name
         assert not re.search(r"(div|rem)\.[us]64", ptx), name
-        assert "0 bytes stack frame, 0 bytes spill stores" in re.findall(r"\d+ bytes stack.*stores", log), name
+        assert "0 bytes stack frame, 0 bytes spill stores" in re.findall(
+            r"\d+ bytes stack.*stores", log
+        ), name
