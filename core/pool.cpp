@@ -6,7 +6,8 @@
 namespace tenon::pool {
 namespace {
 
-constexpr uint32_t kBlocksPerClass = 64;
+// A garbage collector frees hundreds of small tensors at once, and the lists must hold them all.
+constexpr size_t kBytesPerClass = 64 * kLargestBlock;
 
 // Leaves no room, so that whatever the thread releases later is freed at once.
 void close_lists(void* /*unused*/) {
@@ -24,7 +25,9 @@ void* allocate_slowly(size_t size_class) {
   if (!this_thread.pools_open) {
     at_thread_exit(close_lists, nullptr);
     this_thread.pools_open = true;
-    for (ThreadState::FreeList& list : this_thread.free_lists) list.room = kBlocksPerClass;
+    for (size_t i = 0; i < ThreadState::kSizeClasses; ++i) {
+      this_thread.free_lists[i].room = static_cast<uint32_t>(kBytesPerClass / (kAlignment << i));
+    }
   }
   return ::operator new(kAlignment << size_class, std::align_val_t{kAlignment});
 }
