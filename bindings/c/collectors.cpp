@@ -55,9 +55,7 @@ Span<Value> values_of(const tenon_value* arguments, size_t count) {
 }  // namespace
 
 int64_t tenon_tensor_claim_bytes(tenon_tensor* tensor) {
-  const bool is_new =
-      tensor != nullptr && tensor->references == 1 && tensor->storage->references == 1;
-  return is_new ? tensor->storage->bytes() : 0;
+  return tensor != nullptr ? tensor->storage->claim_bytes() : 0;
 }
 
 tenon_status tenon_memory_use(tenon_device_code device, int64_t* live_bytes, int64_t* cached_bytes,

@@ -49,6 +49,12 @@ static void borrowed_memory(void) {
   FAILS(tenon_tensor_borrow(data, 8, two, two, 1, TENON_FLOAT32, count_call, &deleted, &x, &error),
         VALUE, "bytes");
   CHECK(deleted == 2);
+  FAILS(tenon_tensor_borrow(data, 8, two, TENON_INTS(-1), TENON_FLOAT32, NULL, NULL, &x, &error),
+        VALUE, "-1");
+  const int64_t too_many[TENON_MAX_RANK + 1] = {0};
+  FAILS(tenon_tensor_borrow(data, 8, too_many, NULL, TENON_MAX_RANK + 1, TENON_FLOAT32, NULL, NULL,
+                            &x, &error),
+        VALUE, "65");
   FAILS(
       tenon_tensor_borrow((char*)data + 1, 8, two, NULL, 1, TENON_FLOAT32, NULL, NULL, &x, &error),
       VALUE, "aligned");
@@ -98,6 +104,7 @@ static void accounting(void) {
   OK(tenon_aten_neg_(x, NULL, &error));
   CHECK(tenon_count_writes(arguments, 2) != writes);
 
+  CHECK(tenon_tensor_claim_bytes(x) == 0);
   tenon_tensor_release(x);
   pthread_t finalizer;
   CHECK(pthread_create(&finalizer, NULL, release_tensor, y) == 0);
