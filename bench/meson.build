@@ -9,6 +9,16 @@ if 'cuda' in plugins
   )
 endif
 
+benchmark_programs = []
+if has_c_api
+  benchmark_programs += executable(
+    'c_calls',
+    'c_calls.cpp',
+    dependencies: [tenon_dep, tenon_c_dep],
+    build_by_default: false,
+  )
+endif
+
 benchmark_dep = dependency('benchmark', required: get_option('benchmarks'))
 libtorch = [
   cpp.find_library('torch_cpu', required: get_option('benchmarks')),
@@ -22,7 +32,6 @@ sides = {
   'tenon': tenon_dep,
   'libtorch': declare_dependency(compile_args: '-DWITH_LIBTORCH', dependencies: libtorch),
 }
-benchmark_programs = []
 foreach program, needs : {'add_two': [], 'small_calls': [benchmark_dep]}
   foreach side, library : sides
     benchmark_programs += executable(

@@ -50,3 +50,20 @@ class Table:
         verdict = f"target {self.target:g}x: {'met' if self.met else 'MISSED'}"
         lines.append(f"  {'geometric mean':<54}{self.mean_ratio:>8.2f}x  {verdict}")
         return "\n".join(lines)
+
+
+class OverheadTable(Table):
+    """Its target is the most that any row may cost beyond the baseline."""
+
+    @property
+    def met(self) -> bool:
+        return all(row.tenon - row.pytorch <= self.target for row in self.rows)
+
+    def __str__(self) -> str:
+        lines = [f"{f'{self.title} ({self.unit})':<36}{self.baseline:>10}{'here':>10}{'more':>9}"]
+        lines += [
+            f"  {row.name:<34}{row.pytorch:>10.1f}{row.tenon:>10.1f}{row.tenon - row.pytorch:>9.1f}"
+            for row in self.rows
+        ]
+        lines.append(f"  target, at most {self.target:g} more: {'met' if self.met else 'MISSED'}")
+        return "\n".join(lines)

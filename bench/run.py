@@ -8,6 +8,7 @@ import re
 import sys
 from pathlib import Path
 
+import binding_calls
 import programs
 import tenon
 from report import Table
@@ -20,7 +21,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument(
         "parts",
         nargs="*",
-        choices=["models", "calls", "python", "startup", "training", *MODEL_NAMES],
+        choices=["models", "calls", "bindings", "python", "startup", "training", *MODEL_NAMES],
         help="all by default; `models` downloads about 900 MB once",
     )
     parser.add_argument("--threads", type=int, default=tenon.thread_count())
@@ -40,7 +41,7 @@ def describe_machine(threads: int) -> dict[str, object]:
 
 
 def measure(options: argparse.Namespace) -> list[Table]:
-    parts = options.parts or ["models", "calls", "python", "startup", "training"]
+    parts = options.parts or ["models", "calls", "bindings", "python", "startup", "training"]
     folder = options.build / "bench"
     tables = []
     if "calls" in parts:
@@ -49,6 +50,8 @@ def measure(options: argparse.Namespace) -> list[Table]:
         import python_calls
 
         tables.append(python_calls.measure(options.threads, options.rounds))
+    if "bindings" in parts:
+        tables += binding_calls.measure(options.build.resolve(), options.rounds)
     if "startup" in parts:
         tables += programs.start_up(folder, options.threads, options.rounds)
     sys.path.append(str(Path(__file__).parents[1] / "examples/export"))
