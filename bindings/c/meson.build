@@ -55,16 +55,18 @@ alias_target('c_api', libtenon_c, tenon_cli, plugin_targets)
 import('pkgconfig').generate(
   name: 'tenon-c',
   description: 'The C API of Tenon, a tensor library with PyTorch\'s operator set',
-  libraries: ['-L${library}', '-ltenon-c', '-Wl,-rpath,${library}'],
+  libraries: ['-L${library}', '-ltenon-c', '-Wl,-rpath,${library}', '-Wl,-rpath-link,${needed}'],
   extra_cflags: ['-I${headers}', '-I${generated}', '-I${types}'],
   variables: {
     'library': '${libdir}',
+    'needed': '${libdir}',
     'headers': '${includedir}',
     'generated': '${includedir}',
     'types': '${includedir}',
   },
   uninstalled_variables: {
     'library': meson.current_build_dir(),
+    'needed': '${prefix}:' + fmt_dep.get_variable('libdir'),
     'headers': meson.current_source_dir() / 'include',
     'generated': meson.current_build_dir(),
     'types': meson.project_source_root() / 'plugin_api/include',
