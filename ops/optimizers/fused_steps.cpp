@@ -5,6 +5,8 @@
 
 #include <cmath>
 
+#include <cstring>
+
 #include "single.h"
 
 namespace tenon {
@@ -230,7 +232,7 @@ const char* with_rate(std::string lines) {
   for (size_t at = 0; (at = lines.find('$')) != std::string::npos;) {
     lines.replace(at, 1, std::is_same_v<Rate, double> ? "lr=0.25" : "lr=float32[]:{0.25}");
   }
-  return (new std::string(std::move(lines)))->c_str();
+  return strdup(lines.c_str());  // Its operator keeps it for good.
 }
 
 template <class Rate>
