@@ -5,5 +5,7 @@ import shlex
 import subprocess
 import sys
 
-flags = shlex.split(subprocess.check_output(["pkg-config", sys.argv[1], "tenon-c"], text=True))
+given = shlex.split(subprocess.check_output(["pkg-config", sys.argv[1], "tenon-c"], text=True))
+# ocamlmklib doesn't know this one, and the system's linker follows the libraries' own paths.
+flags = [flag for flag in given if not flag.startswith("-Wl,-rpath-link")]
 print("(", *(json.dumps(flag, ensure_ascii=False) for flag in flags), ")")
