@@ -4,7 +4,6 @@
 #include <tenon/promotion.h>
 
 #include <cmath>
-
 #include <cstring>
 
 #include "single.h"
