@@ -42,4 +42,11 @@ foreach program, needs : {'add_two': [], 'small_calls': [benchmark_dep]}
     )
   endforeach
 endforeach
+benchmark_programs += shared_module(
+  'sweep',
+  'libtorch_loop.cpp',
+  'processor.cpp',
+  dependencies: [libtorch, dependency('libhwy'), dependency('openmp')],
+  build_by_default: false,
+)
 alias_target('benchmark_programs', benchmark_programs)

@@ -28,7 +28,7 @@ def require_same(what: str, pytorch: str, tenon: str) -> None:
         sys.exit(f"{what}: libtorch gives {pytorch}, but Tenon {tenon}")
 
 
-def small_calls(folder: Path, threads: int, rounds: int) -> Table:
+def small_calls(folder: Path, threads: int, rounds: int) -> list[Table]:
     def run(side: str, duration: str) -> dict[str, Any]:
         options = ["--benchmark_format=json", f"--benchmark_min_time={duration}", str(threads)]
         results = json.loads(output_of(folder / f"small_calls_{side}", *options))
@@ -42,9 +42,17 @@ def small_calls(folder: Path, threads: int, rounds: int) -> Table:
     for _ in range(rounds):
         for side in SIDES:
             for name, case in run(side, "0.05s").items():
-                times[name, side].append(case["real_time"])
+                times[name, side].append(case["real_time"] / case["threads"])
     rows = [Row.of_medians(name, *(times[name, side] for side in SIDES)) for name in expected]
-    return Table("Small calls from C++", "ns", target=4, rows=rows)
+    # Each caller has its own tensors. The time is the wall's, over the calls that both make.
+    together = [
+        Row.of_medians(name, times[name, "tenon"], times[f"together/{name}/threads:2", "tenon"])
+        for name in expected
+    ]
+    return [
+        Table("Small calls from C++", "ns", target=5, rows=rows),
+        Table("Two callers at once", "ns", target=1.8, rows=together, baseline="alone"),
+    ]
 
 
 def start_up(folder: Path, threads: int, rounds: int) -> list[Table]:

@@ -12,7 +12,16 @@ import binding_calls
 import programs
 import tenon
 from report import Table
+from sweep_report import SIZE_NAMES
 
+PARTS = ["models", "calls", "bindings", "python", "startup", "training", "sweep"]
+# The other libraries read these as they load.
+AVX2_ENVIRONMENT = {
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "OPENBLAS_CORETYPE": "Haswell",
+}
 MODEL_NAMES = ["minilm", "distilgpt2", "resnet50", "vit", "llama"]
 
 
@@ -21,7 +30,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument(
         "parts",
         nargs="*",
-        choices=["models", "calls", "bindings", "python", "startup", "training", *MODEL_NAMES],
+        choices=[*PARTS, *MODEL_NAMES],
         help="all by default; `models` downloads about 900 MB once",
     )
     parser.add_argument("--threads", type=int, default=tenon.thread_count())
@@ -29,7 +38,21 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--exports", type=Path, help="where exports are kept; build/bench/exports")
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
-    return parser.parse_args()
+    sweep = parser.add_argument_group("the sweep")
+    sweep.add_argument("--seed", type=int, default=0, help="draws the cases and their sizes")
+    sweep.add_argument("--families", nargs="+", help="folders of ops/")
+    sweep.add_argument("--only", default="", help="a regular expression for operators' names")
+    sweep.add_argument("--sizes", nargs="+", choices=SIZE_NAMES, default=SIZE_NAMES)
+    sweep.add_argument("--fraction", type=float, default=1, help="scales the number of cases")
+    sweep.add_argument("--device", default="cpu", help="one that both libraries have")
+    sweep.add_argument("--avx2", action="store_true", help="no AVX-512 on either side")
+    sweep.add_argument("--cpu-time", action="store_true", help="one thread, for a busy machine")
+    options = parser.parse_args()
+    if options.parts != ["sweep"] and (options.avx2 or options.cpu_time or options.device != "cpu"):
+        parser.error("--avx2, --cpu-time and --device need `sweep` as the only part")
+    options.parts = options.parts or PARTS
+    options.threads = 1 if options.cpu_time else options.threads
+    return options
 
 
 def describe_machine(threads: int) -> dict[str, object]:
@@ -41,11 +64,11 @@ def describe_machine(threads: int) -> dict[str, object]:
 
 
 def measure(options: argparse.Namespace) -> list[Table]:
-    parts = options.parts or ["models", "calls", "bindings", "python", "startup", "training"]
+    parts = options.parts
     folder = options.build / "bench"
     tables = []
     if "calls" in parts:
-        tables.append(programs.small_calls(folder, options.threads, options.rounds))
+        tables += programs.small_calls(folder, options.threads, options.rounds)
     if "python" in parts:
         import python_calls
 
@@ -72,12 +95,19 @@ def main() -> None:
     for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
         os.environ.pop(name, None)
     options = parse_options()
+    if options.avx2:
+        os.environ |= AVX2_ENVIRONMENT
     tables = measure(options)
     machine = describe_machine(options.threads)
-    if options.json:
-        print(json.dumps(machine | {"tables": [table.as_json() for table in tables]}, indent=2))
-    else:
-        print(", ".join(f"{key}: {value}" for key, value in machine.items()), *tables, sep="\n\n")
+    results = machine | {"tables": [table.as_json() for table in tables]}
+    texts = [", ".join(f"{key}: {value}" for key, value in machine.items()), *map(str, tables)]
+    if "sweep" in options.parts:
+        import sweep
+
+        swept = sweep.measure(options)
+        results["sweep"] = swept.as_json()
+        texts.append(str(swept))
+    print(json.dumps(results, indent=2) if options.json else "\n\n".join(texts))
 
 
 if __name__ == "__main__":

@@ -15,14 +15,18 @@ struct Operands {
 // The label has the first call's result.
 template <class Call>
 void add_case(const char* name, Call call, bool has_values = true) {
-  benchmark::RegisterBenchmark(name, [=](benchmark::State& state) {
+  const auto run = [=](benchmark::State& state) {
     Operands operands;
     state.SetLabel(as_text(call(operands), has_values));
     for (auto _ : state) {
       auto&& result = call(operands);
       benchmark::DoNotOptimize(result);
     }
-  });
+  };
+  benchmark::RegisterBenchmark(name, run);
+#ifndef WITH_LIBTORCH
+  benchmark::RegisterBenchmark(std::string("together/") + name, run)->Threads(2);
+#endif
 }
 
 }  // namespace

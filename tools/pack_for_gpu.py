@@ -22,6 +22,7 @@ BINARIES = [
 SOURCES = [
     "pyproject.toml",
     "bench/*.py",
+    "ops/*/*.cpp",  # The sweep finds each operator's family there.
     "tests/conftest.py",
     "tests/cuda/conftest.py",
     "tests/cuda/test_libraries_on_a_gpu.py",

@@ -43,6 +43,25 @@ nb::tuple with_fallbacks(const nb::callable& work) {
   return nb::make_tuple(result, fallbacks);
 }
 
+// The arguments are converted once, so that a benchmark can time the calls alone.
+nb::object repeated_call(std::string_view name, const nb::list& objects) {
+  const Operator& op = operator_named(name);
+  std::vector<Boxed> given;
+  std::vector<NamedValue> named;
+  require(objects.size() == op.schema->arguments.size(), "{} needs every argument", name);
+  for (const nb::handle object : objects) given.push_back(from_python(object));
+  for (const Boxed& value : given)
+    named.push_back({op.schema->arguments[named.size()].name, value});
+  const auto arguments = std::make_shared<std::vector<Boxed>>(bind_arguments(op, {}, named));
+  return nb::cpp_function([&op, arguments](int64_t count) {
+    std::vector<Boxed> results(op.schema->results.size());
+    for (int64_t call = 0; call < count; ++call) {
+      dispatch(op, as_values(*arguments).data(), results.data());
+      for (Boxed& result : results) result = {};
+    }
+  });
+}
+
 }  // namespace
 
 void bind_testing(nb::module_& module) {
@@ -57,6 +76,7 @@ void bind_testing(nb::module_& module) {
   testing.def("parse_samples", parse_samples);
   testing.def("operator_named", operator_named, nb::rv_policy::reference);
   testing.def("copy_storage", copy_storage, "The bytes of a tensor's whole storage, on a device.");
+  testing.def("repeated_call", repeated_call, "A function that makes this call so many times.");
   testing.def("on_storage_of", on_storage_of);
   testing.def(
       "with_fallbacks", with_fallbacks,
