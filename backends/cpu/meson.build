@@ -7,12 +7,14 @@ if host_machine.cpu_family() == 'x86_64'
     'compiler/avx2.cpp',
     'compiler/avx512.cpp',
     'compiler/compiler.cpp',
+    'compiler/indexed_code.cpp',
     'compiler/memory_code.cpp',
     'compiler/node_code.cpp',
     'compiler/operand_code.cpp',
     'compiler/pack_code.cpp',
     'compiler/register_code.cpp',
     'compiler/scalar_code.cpp',
+    'compiler/scan_code.cpp',
   )
 endif
 

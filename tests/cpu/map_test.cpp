@@ -111,6 +111,52 @@ TEST(Map, ReadsEveryInputBeforeWritingInPlace) {
   }
 }
 
+// Runs that are short enough are loaded whole, and the rest gathered.
+TEST(Map, GathersFromRunsOfEveryLengthInEitherDirection) {
+  for (const tenon_dtype dtype : {TENON_BFLOAT16, TENON_FLOAT32}) {
+    Builder program;
+    const int32_t offset = program.load(TENON_INT64);
+    const int32_t wanted = program.load(TENON_BOOL);
+    program.output(dtype, program.emit(TENON_OP_GATHER, TENON_FLOAT32, offset, wanted, kNone,
+                                       program.declare_input(dtype)));
+    constexpr int64_t kCount = 203;
+    for (const int64_t quarters : {-17, -8, -4, 0, 1, 6, 8, 9, 12, 16, 17, 18}) {
+      Random random(quarters);
+      Case test{TENON_MAP, program, {kCount}};
+      const int64_t reach = std::abs(quarters) * (kCount - 1) / 4;
+      int64_t index = 0;
+      for (int64_t& place : test.add_array(random, {1}).as<int64_t>()) {
+        place = std::abs(quarters) * index++ / 4;
+        if (index % 50 == 7) place = between(random, 0, reach);
+        if (quarters < 0) place = reach - place;
+      }
+      for (uint8_t& flag : test.add_array(random, {1}).as<uint8_t>()) {
+        flag = between(random, 0, 7) != 0 ? 1 : 0;
+      }
+      test.add_array(random, {0}, reach);
+      test.add_array(random, {1});
+      expect_engines_match_evaluator(test);
+    }
+  }
+}
+
+TEST(Map, DividesIntegersOnEitherSideOfWhatDoublesHold) {
+  Builder program;
+  const int32_t a = program.load(TENON_INT64);
+  const int32_t b = program.load(TENON_INT64);
+  program.output(TENON_INT64, program.emit(TENON_OP_DIV, TENON_INT64, a, b));
+  program.output(TENON_INT64, program.emit(TENON_OP_REM, TENON_INT64, a, b));
+  Case test = contiguous_case(program, int64_t{62} * 64);
+  Random random(1);
+  for (int64_t index = 0; index < test.sizes[0]; ++index) {
+    const int64_t dividend = (int64_t{2} << (index / 64)) - between(random, 0, 3);
+    const int64_t divisor = (dividend >> between(random, 0, index / 64)) + between(random, -2, 2);
+    test.arrays[0].as<int64_t>()[index] = index % 3 == 0 ? -dividend : dividend;
+    test.arrays[1].as<int64_t>()[index] = index % 5 == 0 ? -divisor : divisor;
+  }
+  expect_engines_match_evaluator(test);
+}
+
 TEST(Map, GathersAndChecksOnlyForElementsStillInTheirLoop) {
   // Sums the first `trips` elements of a row of three. Other trips would leave the array.
   Builder program;

@@ -48,6 +48,15 @@ class Avx2Code final : public RegisterCode {
     return result;
   }
 
+  Virtual shift_up(Virtual a, Virtual below, int bytes) override {
+    const Virtual straddling = as_.fresh(Bank::vector);
+    as_.vperm2i128(as_.out<Ymm>(straddling), as_.in<Ymm>(below), as_.in<Ymm>(a), 0x21);
+    if (bytes == 16) return straddling;
+    const Virtual result = as_.fresh(Bank::vector);
+    as_.vpalignr(as_.out<Ymm>(result), as_.in<Ymm>(a), as_.in<Ymm>(straddling), 16 - bytes);
+    return result;
+  }
+
   Virtual join(Virtual low, Virtual high) override {
     const Virtual result = as_.fresh(Bank::vector);
     as_.vinserti128(as_.out<Ymm>(result), as_.in<Ymm>(low), as_.in<Xmm>(high), 1);

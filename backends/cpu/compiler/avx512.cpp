@@ -37,6 +37,12 @@ class Avx512Code final : public RegisterCode {
     return result;
   }
 
+  Virtual shift_up(Virtual a, Virtual below, int bytes) override {
+    const Virtual result = as_.fresh(Bank::vector);
+    as_.valignd(as_.out<Zmm>(result), as_.in<Zmm>(a), as_.in<Zmm>(below), kPack - bytes / 4);
+    return result;
+  }
+
   Virtual join(Virtual low, Virtual high) override {
     const Virtual result = as_.fresh(Bank::vector);
     as_.vinserti64x4(as_.out<Zmm>(result), as_.in<Zmm>(low), as_.in<Ymm>(high), 1);
@@ -136,7 +142,26 @@ class Avx512Code final : public RegisterCode {
     return result;
   }
 
+  bool can_pick(int size) const override { return size == 2 || size == 4; }
+
+  Virtual pick(int size, Virtual low, Virtual high, Virtual places, Virtual mask) override {
+    const Virtual result = size == 2 ? truncate(size, places) : as_.copy(places);
+    const Xmm d = as_.part(as_.in_out<Zmm>(result), size * kPack) | as_.in<Opmask>(mask) | as_.T_z;
+    const Xmm x = as_.part(as_.in<Zmm>(low), size * kPack);
+    if (size == 2) {
+      as_.vpermi2w(d, x, half_of(as_.operand(high)));
+    } else {
+      as_.vpermi2d(d, x, as_.operand(high));
+    }
+    return result;
+  }
+
  private:
+  // The first half of a whole register or its memory.
+  const Xbyak::Operand& half_of(const Xbyak::Operand& whole) {
+    return whole.isMEM() ? whole : half_ = Ymm(whole.getIdx());
+  }
+
   template <class To, class From>
   void move(int size, const To& to, const From& from) {
     switch (size) {
@@ -178,6 +203,8 @@ class Avx512Code final : public RegisterCode {
     size == 1 ? as_.vpmovdb(as_.out<Xmm>(result), x) : as_.vpmovdw(as_.out<Ymm>(result), x);
     return result;
   }
+
+  Ymm half_;
 };
 
 }  // namespace

@@ -5,13 +5,13 @@
 #include <cstddef>
 
 #include "compiler/node_code.hpp"
+#include "compiler/scan_code.hpp"
 #include "interpreter/operations.hpp"
 
 namespace tenon::cpu {
 namespace {
 
 using Condition = Assembler::Condition;
-using Tuple = std::vector<Pack>;
 
 // Guesses, which only weigh values against each other for registers.
 constexpr double kRowTrips = 4;
@@ -73,14 +73,16 @@ class TileCode {
   void emit_pass(const Pass& pass) {
     nodes_.emit(pass.row, {});
     if (!pass.visits_columns()) return;
-    if (pass.fold) start_fold(*pass.fold);
+    const bool scans = schedule_.primitive == TENON_SCAN;
+    if (scans) scan_.emplace(registers_, schedule_, nodes_, *pass.fold);
+    if (pass.fold && !scans) start_fold(*pass.fold);
     const Virtual column = as_.fresh(Bank::general);
     as_.mov(as_.out<Reg32>(column), 0);
     const int packs = pass.fold ? std::min(interleaved_, pass.fold->packs) : interleaved_;
     if (packs > 1) emit_whole_packs(pass, {column, packs}, kColumnTrips);
     emit_whole_packs(pass, {column, 1}, packs > 1 ? 1 : kColumnTrips);
     emit_ragged_end(pass, column);
-    if (pass.fold) finish_fold(*pass.fold);
+    if (pass.fold && !scans) finish_fold(*pass.fold);
   }
 
   void emit_whole_packs(const Pass& pass, const Group& group, double trips) {
@@ -108,29 +110,19 @@ class TileCode {
   }
 
   void emit_group(const Pass& pass, const Group& group) {
-    nodes_.emit(pass.columns, group);
-    if (pass.fold) accumulate(*pass.fold, group);
+    const auto scan = std::ranges::find(pass.columns, kOpScan,
+                                        [&](Value value) { return schedule_.nodes[value].op; });
+    nodes_.emit({pass.columns.begin(), scan}, group);
+    if (scan_) {
+      for (int index = 0; index < group.packs; ++index) scan_->emit(index);
+      nodes_.emit({scan + 1, pass.columns.end()}, group);
+    } else if (pass.fold) {
+      accumulate(*pass.fold, group);
+    }
   }
 
   tenon_dtype state_type(const Fold& fold, size_t state) const {
     return schedule_.nodes[fold.states[state]].type;
-  }
-
-  // The tuple whose members are `member(state)`.
-  template <class Member>
-  static Tuple tuple_of(const Fold& fold, const Member& member) {
-    Tuple tuple(fold.states.size());
-    for (size_t state = 0; state < tuple.size(); ++state) tuple[state] = member(state);
-    return tuple;
-  }
-
-  Tuple combine(const Fold& fold, const Tuple& earlier, const Tuple& later, bool halved = false) {
-    for (size_t state = 0; state < earlier.size(); ++state) {
-      nodes_.set_pack(fold.earlier[state], 0, earlier[state]);
-      nodes_.set_pack(fold.later[state], 0, later[state]);
-    }
-    nodes_.emit(fold.combine, {.halved = halved});
-    return tuple_of(fold, [&](size_t state) { return nodes_.pack(fold.results[state], 0); });
   }
 
   void start_fold(const Fold& fold) {
@@ -147,7 +139,7 @@ class TileCode {
     for (int index = 0; index < group.packs; ++index) {
       const Tuple values =
           tuple_of(fold, [&](size_t state) { return nodes_.pack(fold.values[state], index); });
-      Tuple& combined = moved.emplace_back(combine(fold, queue_[index], values));
+      Tuple& combined = moved.emplace_back(nodes_.combine(fold, queue_[index], values));
       for (size_t state = 0; group.live && state < combined.size(); ++state) {
         combined[state] = packs_.select(state_type(fold, state), group.live, combined[state],
                                         queue_[index][state]);
@@ -163,7 +155,7 @@ class TileCode {
   void finish_fold(const Fold& fold) {
     for (int half = fold.packs / 2; half > 0; half /= 2) {
       for (int place = 0; place < half; ++place) {
-        queue_[place] = combine(fold, queue_[place], queue_[place + half]);
+        queue_[place] = nodes_.combine(fold, queue_[place], queue_[place + half]);
       }
     }
     Tuple total = queue_[0];
@@ -171,7 +163,7 @@ class TileCode {
       const Tuple later = tuple_of(fold, [&](size_t state) {
         return packs_.shift_down(state_type(fold, state), total[state], half);
       });
-      total = combine(fold, total, later, true);
+      total = nodes_.combine(fold, total, later, true);
     }
     for (size_t state = 0; state < total.size(); ++state) {
       nodes_.set_uniform(fold.states[state], packs_.spread(state_type(fold, state), total[state]));
@@ -188,6 +180,7 @@ class TileCode {
   NodeCode nodes_;
   PackCode packs_;
   std::vector<Tuple> queue_;
+  std::optional<ScanCode> scan_;
 };
 
 }  // namespace
@@ -196,10 +189,10 @@ MachineCode compile(const Schedule& schedule) {
   const InstructionSet host = host_instruction_set();
   const bool avx512 = host == InstructionSet::avx512;
   if (host == InstructionSet::other) return {};
-  if (schedule.primitive != TENON_MAP && schedule.primitive != TENON_REDUCE) return {};
   // Interleaves as many packs as the registers hold, while the loops fit the instruction cache.
   constexpr int64_t kLongestLoop = 600;
-  int packs = NodeCode::kMostPacks;
+  // Two writes of a scatter may meet, so it takes its packs in order.
+  int packs = schedule.primitive == TENON_SCATTER ? 1 : NodeCode::kMostPacks;
   while (packs > 1 &&
          packs * std::ranges::count_if(schedule.nodes, &Node::varying) > kLongestLoop) {
     packs /= 2;

@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "compiler/scalar_code.hpp"
+
 namespace tenon::cpu {
 namespace {
 
@@ -70,6 +72,7 @@ Pack MemoryCode::load_uniform(const Place& place) {
   const Xbyak::Address from = as_.ptr[as_.at(place)];
   const Ymm d = as_.out<Whole>(result);
   switch (size_) {
+    case 1: as_.vpbroadcastb(d, from); break;
     case 2: as_.vpbroadcastw(d, from); break;
     case 4: as_.vbroadcastss(d, from); break;
     default: as_.vbroadcastsd(d, from);
@@ -139,32 +142,127 @@ void MemoryCode::scatter(Virtual base, Pack offsets, Pack elements, Virtual mask
   move_one_by_one(false, base, offsets, mask);
 }
 
-// Moves the elements in the mask between memory and `kStagedElements`.
-void MemoryCode::move_one_by_one(bool to_staging, Virtual base, Pack offsets, Virtual mask) {
+Virtual MemoryCode::staged_offset(Virtual lane) {
+  return ScalarCode(as_).load(TENON_INT64, {{}, lane, 8, kStagedOffsets.displacement});
+}
+
+void MemoryCode::for_each_lane(Pack offsets, Virtual mask,
+                               const std::function<void(Virtual, Virtual)>& body) {
   MemoryCode(registers_, 8).store(kStagedOffsets, offsets);
   const Virtual pending = registers_.mask_bits(or_all(mask));
   const Virtual lane = as_.fresh(Bank::general);
-  const Virtual offset = as_.fresh(Bank::general);
-  const Virtual element = as_.fresh(Bank::general);
   Label next, done;
   as_.cmp(as_.in<Reg32>(pending), 0);
   as_.jump(Condition::zero, done);
 
   as_.begin_loop(next, 8);
   as_.tzcnt(as_.out<Reg32>(lane), as_.in<Reg32>(pending));
-  as_.mov(as_.out<Reg64>(offset), as_.ptr[as_.at({{}, lane, 8, kStagedOffsets.displacement})]);
-  const Place staged{{}, lane, size_, kStagedElements.displacement};
-  const Place distant{base, offset};
-  const Xbyak::Address from = Xbyak::AddressFrame(8 * size_)[as_.at(to_staging ? distant : staged)];
-  const auto d = as_.out<Reg64>(element);
-  size_ < 4 ? as_.movzx(d, from) : as_.mov(d.changeBit(8 * size_), from);
-  as_.mov(as_.ptr[as_.at(to_staging ? staged : distant)],
-          as_.in<Reg64>(element).changeBit(8 * size_));
+  body(lane, staged_offset(lane));
   const auto rest = as_.in_out<Reg32>(pending);
   as_.blsr(rest, rest);
   as_.jump(Condition::nonzero, next);
   as_.end_loop();
   as_.bind(done);
+}
+
+// Moves the elements in the mask between memory and `kStagedElements`.
+void MemoryCode::move_one_by_one(bool to_staging, Virtual base, Pack offsets, Virtual mask) {
+  for_each_lane(offsets, mask, [&](Virtual lane, Virtual offset) {
+    const Virtual element = as_.fresh(Bank::general);
+    const Place staged{{}, lane, size_, kStagedElements.displacement};
+    const Place distant{base, offset};
+    const Xbyak::Address from =
+        Xbyak::AddressFrame(8 * size_)[as_.at(to_staging ? distant : staged)];
+    const auto d = as_.out<Reg64>(element);
+    size_ < 4 ? as_.movzx(d, from) : as_.mov(d.changeBit(8 * size_), from);
+    as_.mov(as_.ptr[as_.at(to_staging ? staged : distant)],
+            as_.in<Reg64>(element).changeBit(8 * size_));
+  });
+}
+
+void MemoryCode::update(Virtual base, Pack offsets, tenon_dtype type, Pack values, Virtual mask,
+                        const std::function<Pack(Pack, Pack)>& change) {
+  MemoryCode staging(registers_, plugin::dtype_size(type));
+  staging.store(kStagedElements, packs_.narrow(type, values));
+  for_each_lane(offsets, mask, [&](Virtual lane, Virtual offset) {
+    const Pack value = packs_.widen(
+        type, staging.load_uniform({{}, lane, staging.size_, kStagedElements.displacement}));
+    store_first({base, offset}, change(load_uniform({base, offset}), value));
+  });
+}
+
+// Loads all that is between the first and last elements, and so touches only the operand's pages.
+Pack MemoryCode::gather_nearby(Virtual base, Pack offsets, Virtual mask) {
+  if (!registers_.can_pick(size_)) return gather(base, offsets, mask);
+  constexpr int kRun = 2 * kPack;  // What one `pick` chooses from.
+  ScalarCode scalars(as_);
+  const auto compute = [&](uint16_t op, Virtual a, Virtual b) {
+    return scalars.compute(op, TENON_INT64, a, b, {});
+  };
+  const Virtual lanes = or_all(mask);
+  MemoryCode(registers_, 8).store(kStagedOffsets, offsets);
+  const Virtual bits = registers_.mask_bits(lanes);
+  const Virtual first_lane = as_.fresh(Bank::general);
+  const Virtual last_lane = as_.copy(bits);
+  as_.tzcnt(as_.out<Reg32>(first_lane), as_.in<Reg32>(bits));
+  const auto leading_zeros = as_.in_out<Reg32>(last_lane);
+  as_.lzcnt(leading_zeros, leading_zeros);
+  as_.xor_(as_.in_out<Reg32>(last_lane), 31);
+  const Virtual first = staged_offset(first_lane);
+  const Virtual last = staged_offset(last_lane);
+  const Virtual lowest = compute(TENON_OP_MIN, first, last);
+  const Virtual span = compute(TENON_OP_SUB, compute(TENON_OP_MAX, first, last), lowest);
+  Label far, done;
+  as_.cmp(as_.operand(span), (2 * kRun - 1) * size_);
+  as_.jump(Condition::above, far);
+
+  const auto in_lanes = [&](Virtual scalar) {
+    const Pack spread(as_.fresh(Bank::vector));
+    registers_.from_scalar(TENON_INT64, spread.low, scalar);
+    return spread;
+  };
+  const Pack distances = packs_.compute(TENON_OP_SUB, TENON_INT64, offsets, in_lanes(lowest));
+  // Negative for an element on either side of the run.
+  const Pack signs =
+      packs_.compute(TENON_OP_OR, TENON_INT64, distances,
+                     packs_.compute(TENON_OP_SUB, TENON_INT64, in_lanes(span), distances));
+  const Pack zero(as_.splat(0, true));
+  registers_.test_masks(packs_.compute(TENON_OP_LT, TENON_INT64, signs, zero).low, lanes);
+  as_.jump(Condition::nonzero, far);
+
+  const int shift = std::countr_zero<unsigned>(size_);
+  const Pack places =
+      packs_.compute(TENON_OP_SHRU, TENON_INT32, packs_.cast(TENON_INT64, TENON_INT32, distances),
+                     Pack(as_.splat(shift, false)));
+  const Virtual wanted = as_.fresh(Bank::general);  // A bit for each element of the run.
+  as_.shr(as_.in_out<Reg32>(span), shift);
+  as_.inc(as_.in_out<Reg32>(span));
+  as_.bzhi(as_.out<Reg64>(wanted), as_.operand(as_.constant(Bank::general, -1)),
+           as_.in<Reg64>(span));
+  const auto load_pack = [&](int index) {
+    const Virtual part = as_.fresh(Bank::mask);
+    registers_.from_scalar(TENON_BOOL, part, wanted);
+    as_.shr(as_.in_out<Reg64>(wanted), kPack);
+    return registers_.load_masked(size_, {base, lowest, 1, index * kPack * size_}, part);
+  };
+  const auto pick = [&](int index, Virtual from_here) {
+    const Virtual low = load_pack(index);
+    return registers_.pick(size_, low, load_pack(index + 1), places.low, from_here);
+  };
+  const Virtual is_early =
+      packs_.compute(TENON_OP_LT, TENON_INT32, places, Pack(as_.splat(kRun, false))).low;
+  const Virtual early = registers_.on_masks(TENON_OP_AND, is_early, lanes);
+  const Pack result(pick(0, early));
+  as_.cmp(as_.operand(wanted), 0);
+  as_.jump(Condition::zero, done);
+  const Pack late(pick(2, registers_.on_masks(TENON_OP_XOR, early, lanes)));
+  packs_.assign(result, packs_.compute(TENON_OP_OR, TENON_INT32, result, late));
+  as_.jump(Condition::always, done);
+
+  as_.bind(far);
+  packs_.assign(result, gather(base, offsets, mask));
+  as_.bind(done);
+  return result;
 }
 
 Pack MemoryCode::gather_or_load(Virtual base, Pack offsets, Virtual mask) {
@@ -182,7 +280,7 @@ Pack MemoryCode::gather_or_load(Virtual base, Pack offsets, Virtual mask) {
   as_.jump(Condition::always, done);
 
   as_.bind(scattered);
-  packs_.assign(result, gather(base, offsets, mask));
+  packs_.assign(result, gather_nearby(base, offsets, mask));
   as_.bind(done);
   return result;
 }

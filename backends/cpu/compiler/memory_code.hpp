@@ -2,6 +2,8 @@
 // outside it touch no memory, and load as zero.
 #pragma once
 
+#include <functional>
+
 #include "compiler/pack_code.hpp"
 
 namespace tenon::cpu {
@@ -14,7 +16,7 @@ class MemoryCode {
 
   Pack load(const Place& place, Virtual mask = {});
   void store(const Place& place, Pack elements, Virtual mask = {});
-  // One element, of 2 bytes or more, in every lane.
+  // One element in every lane.
   Pack load_uniform(const Place& place);
   void store_first(const Place& place, Pack elements);
 
@@ -25,7 +27,13 @@ class MemoryCode {
   // Each lane is its INT64 `offsets` bytes from the address in `base`.
   Pack gather(Virtual base, Pack offsets, Virtual mask);
   void scatter(Virtual base, Pack offsets, Pack elements, Virtual mask);
-  // Like `gather`, but fast when the elements turn out to be consecutive, as in a pad or a slice.
+  // Replaces each of those in turn by `change(element, value)`, whose first lanes alone matter.
+  void update(Virtual base, Pack offsets, tenon_dtype type, Pack values, Virtual mask,
+              const std::function<Pack(Pack, Pack)>& change);
+  // Like `gather`, but fast when the elements turn out to lie in a short run between the first
+  // and the last, as in a pooling or a flip. The mask isn't empty.
+  Pack gather_nearby(Virtual base, Pack offsets, Virtual mask);
+  // Faster again when they are consecutive, as in a pad or a slice.
   Pack gather_or_load(Virtual base, Pack offsets, Virtual mask);
 
   // From INT64 counts of elements.
@@ -36,6 +44,9 @@ class MemoryCode {
   Virtual load_register(const Place& place, Virtual mask, bool upper);
   void store_register(const Place& place, Virtual elements, Virtual mask, bool upper);
   void move_one_by_one(bool to_staging, Virtual base, Pack offsets, Virtual mask);
+  void for_each_lane(Pack offsets, Virtual mask,
+                     const std::function<void(Virtual lane, Virtual offset)>& body);
+  Virtual staged_offset(Virtual lane);
   Virtual or_all(Virtual mask);
   Virtual alternate_mask(Virtual mask, bool upper);
 

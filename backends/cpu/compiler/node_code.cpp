@@ -32,9 +32,18 @@ NodeCode::NodeCode(RegisterCode& registers, const Schedule& schedule, OperandCod
       packs_(registers),
       held_(schedule.nodes.size()) {}
 
-void NodeCode::emit(const Section& section, const Group& group) {
+void NodeCode::emit(std::span<const Value> section, const Group& group) {
   group_ = group;
   for (const Value value : section) emit_node(value);
+}
+
+Tuple NodeCode::combine(const Fold& fold, const Tuple& earlier, const Tuple& later, bool halved) {
+  for (size_t state = 0; state < earlier.size(); ++state) {
+    set_pack(fold.earlier[state], 0, earlier[state]);
+    set_pack(fold.later[state], 0, later[state]);
+  }
+  emit(fold.combine, {.halved = halved});
+  return tuple_of(fold, [&](size_t state) { return pack(fold.results[state], 0); });
 }
 
 void NodeCode::emit_failures() {
@@ -226,6 +235,7 @@ Pack NodeCode::emit_pack(const Node& node, int index) {
       operands_.store(node.imm, columns,
                       packs_.narrow(schedule_.dtypes[node.imm], pack(node.a, index)));
       return {};
+    case kOpScatter: scatter(node, columns); return {};
     case kOpKeep:
       operands_.keep(node.imm, node_at(node.a).type, columns, pack(node.a, index));
       return {};
@@ -257,26 +267,6 @@ bool NodeCode::fits_32_bits(Value value) const {
   const Node& node = node_at(value);
   if (node.op != TENON_OP_AND) return is_small_constant(node);
   return is_small_constant(node_at(node.a)) || is_small_constant(node_at(node.b));
-}
-
-// Branches round a pack that reads nothing: masking every lane off is slow on an unmapped page.
-Pack NodeCode::gather(const Node& node, Columns columns) {
-  const tenon_dtype bits = operands_.size_of(node.imm) == 8 ? TENON_INT64 : TENON_INT32;
-  const Pack result = packs_.copy(bits, Pack(as_.splat(0, true)));
-  if (node_at(node.b).varying) {
-    const Virtual wanted = pack(node.b, columns.index).low;
-    columns.live = columns.live ? registers_.on_masks(TENON_OP_AND, wanted, columns.live) : wanted;
-    registers_.test_masks(columns.live, columns.live);
-  } else {
-    test_any(node.b, true);
-  }
-  Label skip;
-  as_.jump(Condition::zero, skip);
-  packs_.assign(result, node_at(node.a).varying
-                            ? operands_.gather(node.imm, columns, pack(node.a, columns.index))
-                            : operands_.load(node.imm, columns, scalar(node.a)));
-  as_.bind(skip);
-  return result;
 }
 
 }  // namespace tenon::cpu

@@ -17,6 +17,17 @@ struct Group {
   bool halved = false;  // Only the first half of the lanes matters.
 };
 
+// A pack for each of a fold's states.
+using Tuple = std::vector<Pack>;
+
+// The tuple whose members are `member(state)`.
+template <class Member>
+Tuple tuple_of(const Fold& fold, const Member& member) {
+  Tuple tuple(fold.states.size());
+  for (size_t state = 0; state < tuple.size(); ++state) tuple[state] = member(state);
+  return tuple;
+}
+
 class NodeCode {
  public:
   static constexpr int kMostPacks = 4;
@@ -24,7 +35,8 @@ class NodeCode {
   NodeCode(RegisterCode& registers, const Schedule& schedule, OperandCode& operands,
            Virtual parameters);
 
-  void emit(const Section& section, const Group& group);
+  void emit(std::span<const Value> section, const Group& group);
+  Tuple combine(const Fold& fold, const Tuple& earlier, const Tuple& later, bool halved = false);
   // Where failed checks return from.
   void emit_failures();
 
@@ -57,6 +69,8 @@ class NodeCode {
   Pack compute(const Node& node, int index);
   bool fits_32_bits(Value value) const;
   Pack gather(const Node& node, Columns columns);
+  void scatter(const Node& node, Columns columns);
+  void skip_unless(Value mask, Columns& columns, Label& skip);
 
   const Node& node_at(Value value) const { return schedule_.nodes[value]; }
   Virtual scalar(Value value) const {

@@ -7,7 +7,7 @@ namespace {
 
 bool has_operand(const Node& node) {
   return node.op == TENON_OP_LOAD || node.op == TENON_OP_GATHER || node.op == TENON_OP_POSITION ||
-         node.op == kOpStore;
+         node.op == kOpStore || node.op == kOpScatter;
 }
 
 }  // namespace
@@ -47,7 +47,9 @@ bool OperandCode::needs_ramp(const Node& node) const {
   const Access access = schedule_.access[node.imm];
   return node.varying && (access == Access::broadcast || access == Access::strided ||
                           node.op == TENON_OP_POSITION ||
-                          (node.op == TENON_OP_GATHER && schedule_.nodes[node.a].varying));
+                          (node.op == TENON_OP_GATHER && schedule_.nodes[node.a].varying) ||
+                          (node.op == kOpScatter &&
+                           (access == Access::alternate || schedule_.nodes[node.b].varying)));
 }
 
 void OperandCode::move_to_next_row() {
@@ -69,31 +71,43 @@ Pack OperandCode::load(int64_t operand, const Columns& columns, Virtual offset) 
     return offset ? memory(operand).address_of({address, offset, size}) : address;
   };
   if (schedule_.access[operand] == Access::contiguous) {
-    return memory(operand).load(place_of(shifted(row(operand)), size, columns), columns.live);
+    return memory(operand).load(place_of(operand, columns, offset), columns.live);
   }
   if (schedule_.access[operand] == Access::alternate) {
-    return memory(operand).load_alternate(place_of(shifted(row(operand)), 2 * size, columns),
+    return memory(operand).load_alternate(place_in(shifted(row(operand)), 2 * size, columns),
                                           columns.live);
   }
-  return memory(operand).gather(shifted(address_of(operand, columns)), operands_[operand].ramp,
-                                columns.live);
+  return memory(operand).gather_nearby(shifted(address_of(operand, columns)),
+                                       operands_[operand].ramp, columns.live);
 }
 
-Pack OperandCode::gather(int64_t operand, const Columns& columns, Pack offsets) {
+Place OperandCode::place_of(int64_t operand, const Columns& columns, Virtual offset) {
+  const int size = size_of(operand);
+  const Virtual start = row(operand);
+  return place_in(offset ? memory(operand).address_of({start, offset, size}) : start, size,
+                  columns);
+}
+
+std::pair<Virtual, Pack> OperandCode::reach(int64_t operand, const Columns& columns, Pack offsets) {
   Pack bytes = memory(operand).to_bytes(offsets);
   if (schedule_.access[operand] != Access::broadcast) {
     bytes = packs_.compute(TENON_OP_ADD, TENON_INT64, bytes, operands_[operand].ramp);
   }
-  return memory(operand).gather_or_load(address_of(operand, columns), bytes, columns.live);
+  return {address_of(operand, columns), bytes};
+}
+
+Pack OperandCode::gather(int64_t operand, const Columns& columns, Pack offsets) {
+  const auto [base, bytes] = reach(operand, columns, offsets);
+  return memory(operand).gather_or_load(base, bytes, columns.live);
 }
 
 void OperandCode::store(int64_t operand, const Columns& columns, Pack elements) {
   switch (schedule_.access[operand]) {
     case Access::contiguous:
-      return memory(operand).store(place_of(row(operand), size_of(operand), columns), elements,
+      return memory(operand).store(place_in(row(operand), size_of(operand), columns), elements,
                                    columns.live);
     case Access::alternate:
-      return memory(operand).store_alternate(place_of(row(operand), 2 * size_of(operand), columns),
+      return memory(operand).store_alternate(place_in(row(operand), 2 * size_of(operand), columns),
                                              elements, columns.live);
     // An output stays in one place only if there is just one column.
     case Access::broadcast: return memory(operand).store_first({row(operand)}, elements);
@@ -106,19 +120,19 @@ void OperandCode::store(int64_t operand, const Columns& columns, Pack elements) 
 // Row buffers are padded to whole packs, so they need no mask.
 Pack OperandCode::recall(int64_t row_buffer, tenon_dtype type, const Columns& columns) {
   const int size = plugin::dtype_size(type);
-  return MemoryCode(registers_, size).load(place_of(row_buffers_[row_buffer], size, columns));
+  return MemoryCode(registers_, size).load(place_in(row_buffers_[row_buffer], size, columns));
 }
 
 void OperandCode::keep(int64_t row_buffer, tenon_dtype type, const Columns& columns, Pack values) {
   const int size = plugin::dtype_size(type);
-  MemoryCode(registers_, size).store(place_of(row_buffers_[row_buffer], size, columns), values);
+  MemoryCode(registers_, size).store(place_in(row_buffers_[row_buffer], size, columns), values);
 }
 
 Xbyak::Address OperandCode::cursor_field(int64_t operand, size_t offset) const {
   return as_.qword[as_.rdi + operand * sizeof(Cursor) + offset];
 }
 
-Place OperandCode::place_of(Virtual row, int size, const Columns& columns) const {
+Place OperandCode::place_in(Virtual row, int size, const Columns& columns) const {
   return {row, columns.first, size, columns.index * as_.lanes() * size};
 }
 
@@ -126,7 +140,7 @@ Place OperandCode::place_of(Virtual row, int size, const Columns& columns) const
 Virtual OperandCode::address_of(int64_t operand, const Columns& columns) {
   if (schedule_.access[operand] == Access::broadcast) return row(operand);
   if (schedule_.access[operand] == Access::contiguous) {
-    return memory(operand).address_of(place_of(row(operand), size_of(operand), columns));
+    return memory(operand).address_of(place_in(row(operand), size_of(operand), columns));
   }
   const Virtual address = memory(operand).address_of(
       {.base = columns.first, .displacement = columns.index * as_.lanes()});

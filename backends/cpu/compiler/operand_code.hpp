@@ -28,6 +28,11 @@ class OperandCode {
   Pack gather(int64_t operand, const Columns& columns, Pack offsets);
   void store(int64_t operand, const Columns& columns, Pack elements);
 
+  // Of a contiguous operand's pack, `offset` elements on. The offset is optional.
+  Place place_of(int64_t operand, const Columns& columns, Virtual offset);
+  // An address, and each lane's distance from it in bytes, when it is `offsets` elements on.
+  std::pair<Virtual, Pack> reach(int64_t operand, const Columns& columns, Pack offsets);
+
   Pack recall(int64_t row_buffer, tenon_dtype type, const Columns& columns);
   void keep(int64_t row_buffer, tenon_dtype type, const Columns& columns, Pack values);
 
@@ -42,7 +47,7 @@ class OperandCode {
 
   bool needs_ramp(const Node& node) const;
   Xbyak::Address cursor_field(int64_t operand, size_t offset) const;
-  Place place_of(Virtual row, int size, const Columns& columns) const;
+  Place place_in(Virtual row, int size, const Columns& columns) const;
   Virtual address_of(int64_t operand, const Columns& columns);
 
   Assembler& as_;

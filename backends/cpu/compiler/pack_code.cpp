@@ -98,6 +98,16 @@ Pack PackCode::shift_down(tenon_dtype type, Pack a, int count) {
   return Pack(bytes == as_.vector_bytes() ? a.high : registers_.shift_down(a.low, bytes));
 }
 
+Pack PackCode::shift_up(tenon_dtype type, Pack a, int count) {
+  if (type == TENON_BOOL) {
+    return cast(TENON_INT32, type, shift_up(TENON_INT32, cast(type, TENON_INT32, a), count));
+  }
+  const int bytes = count * plugin::dtype_size(type);
+  if (bytes == as_.vector_bytes()) return Pack(a.low);
+  const Virtual low = registers_.shift_up(a.low, a.low, bytes);
+  return {low, a.is_split() ? registers_.shift_up(a.high, a.low, bytes) : low};
+}
+
 Pack PackCode::spread(tenon_dtype type, Pack a) {
   return Pack(type == TENON_BOOL ? registers_.spread_mask(a.low)
                                  : registers_.spread(is_wide(type), a.low));

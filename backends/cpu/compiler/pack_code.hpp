@@ -39,6 +39,9 @@ class PackCode {
 
   // Moves the `count` lanes after the first `count` to the start. `count` is a power of two.
   Pack shift_down(tenon_dtype type, Pack a, int count);
+  // Moves each lane `count` places later, where that is a power of two. If the pack isn't split,
+  // the last lanes come round to the start.
+  Pack shift_up(tenon_dtype type, Pack a, int count);
   // Copies the first lane to all.
   Pack spread(tenon_dtype type, Pack a);
   // INT64: 0, 1, 2 and so on.

@@ -39,6 +39,8 @@ class RegisterCode {
 
   // Moves the `bytes` after the first `bytes` to the start. `bytes` is a power of two.
   virtual Virtual shift_down(Virtual a, int bytes);
+  // Moves all up by `bytes`, a power of two up to half a register, and the end of `below` in.
+  virtual Virtual shift_up(Virtual a, Virtual below, int bytes) = 0;
   // Copies the first lane to all.
   Virtual spread(bool wide, Virtual a);
   // Joins the first halves of two registers.
@@ -65,6 +67,12 @@ class RegisterCode {
   virtual void store_masked(int size, const Place& place, Virtual elements, Virtual mask) = 0;
   // Elements of 4 or 8 bytes, at INT64 `offsets` from the address in `base`.
   virtual Virtual gather(int size, Virtual base, Virtual offsets, Virtual mask) = 0;
+  // Elements from two packs of them, by the low bits of INT32 `places`. Zero outside the mask.
+  virtual bool can_pick(int /*size*/) const { return false; }
+  virtual Virtual pick(int /*size*/, Virtual /*low*/, Virtual /*high*/, Virtual /*places*/,
+                       Virtual /*mask*/) {
+    return {};
+  }
 
  protected:
   // Predicates of vcmpps. vpcmpd has the same for the comparisons that formulas have.

@@ -30,7 +30,9 @@ class ScanPlan {
         orientation_(recipe) {}
 
   void run(const tenon_launch& launch) const {
-    if (orientation_.prefers_across(launch)) {
+    if (along_.is_small(launch)) {
+      along_.run_directly(launch);
+    } else if (orientation_.prefers_across(launch)) {
       run_across(launch);
     } else {
       sweep_in_parallel(along_, Space(launch, along_.element_sizes()), launch.threads,

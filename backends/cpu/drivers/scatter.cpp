@@ -10,7 +10,11 @@ class ScatterPlan {
   explicit ScatterPlan(Recipe recipe) : routine_(std::move(recipe)) {}
 
   void run(const tenon_launch& launch) const {
-    sweep(routine_, Space(launch, routine_.element_sizes()));
+    if (routine_.is_small(launch)) {
+      routine_.run_directly(launch);
+    } else {
+      sweep(routine_, Space(launch, routine_.element_sizes()));
+    }
   }
 
  private:

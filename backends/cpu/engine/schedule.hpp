@@ -39,6 +39,10 @@ using Section = std::vector<Value>;
 // A stage. A reduce keeps a queue of `packs` accumulators: each pack of columns is combined into
 // the first, which then goes to the back. At the end of the row, the back half of the queue's lanes
 // is combined into the front half until one lane is left.
+//
+// A scan takes a pack at a time. Each lane is combined with the one 1 before it, then 2, 4 and so
+// on, and last with the total of the earlier packs. A float sum or product goes lane by lane
+// instead, so that adding zero changes nothing and only the running total can overflow.
 struct Fold {
   std::vector<Value> values;
   std::vector<Value> identities;
@@ -76,6 +80,21 @@ struct Schedule {
   std::vector<Pass> passes;
   int row_buffers = 0;  // Each has 32 bits for a column; a 64-bit value takes two.
 };
+
+// The instruction that is all of a fold's combination, or else CONST.
+inline uint16_t sole_instruction(const Schedule& schedule, const Fold& fold) {
+  const Node& result = schedule.nodes[fold.results[0]];
+  const bool is_sole =
+      fold.states.size() == 1 && result.a == fold.earlier[0] && result.b == fold.later[0];
+  return is_sole ? result.op : uint16_t{TENON_OP_CONST};
+}
+
+// Whether it is a float sum or product.
+inline bool is_rounded(const Schedule& schedule, const Fold& fold) {
+  const uint16_t op = sole_instruction(schedule, fold);
+  return (op == TENON_OP_ADD || op == TENON_OP_MUL) &&
+         plugin::is_float(schedule.nodes[fold.states[0]].type);
+}
 
 constexpr bool is_wide(tenon_dtype type) { return type == TENON_INT64 || type == TENON_FLOAT64; }
 

@@ -48,6 +48,39 @@ Operation for_floats(uint16_t op) {
   }
 }
 
+// Below 2^52, a quotient of doubles truncates to the exact one, and vectors can divide those.
+template <class T, bool kRemainder>
+void division(std::byte* out, const Lanes& a, const Lanes& b, const Lanes& /*c*/, size_t count) {
+  using U = hwy::MakeUnsigned<T>;
+  constexpr hn::CappedTag<int64_t, kPack> d;
+  constexpr hn::Rebind<double, decltype(d)> reals;
+  for (size_t pack = 0; pack < count; pack += kPack) {
+    int64_t x[kPack], y[kPack], quotients[kPack];
+    std::copy_n(a.from<T>(pack), kPack, x);
+    std::copy_n(b.from<T>(pack), kPack, y);
+    for (size_t first = 0; first < kPack; first += hn::Lanes(d)) {
+      const auto top = hn::LoadU(d, x + first);
+      const auto bottom = hn::LoadU(d, y + first);
+      if (hn::AllTrue(d, hn::Eq(hn::ShiftRight<52>(hn::Abs(top)), hn::Zero(d)))) {
+        const auto real = hn::Div(hn::ConvertTo(reals, top), hn::ConvertTo(reals, bottom));
+        hn::StoreU(hn::IfThenZeroElse(hn::Eq(bottom, hn::Zero(d)), hn::ConvertTo(d, real)), d,
+                   quotients + first);
+        continue;
+      }
+      for (size_t lane = first; lane < first + hn::Lanes(d); ++lane) {
+        const bool is_trivial = y[lane] == 0 || y[lane] == -1;  // These would trap.
+        quotients[lane] =
+            is_trivial ? static_cast<int64_t>(uint64_t(x[lane]) * y[lane]) : x[lane] / y[lane];
+      }
+    }
+    for (size_t lane = 0; lane < kPack; ++lane) {
+      const auto quotient = static_cast<U>(quotients[lane]);
+      reinterpret_cast<U*>(out)[pack + lane] =
+          kRemainder ? static_cast<U>(x[lane]) - quotient * static_cast<U>(y[lane]) : quotient;
+    }
+  }
+}
+
 template <class T>
 constexpr unsigned kLastBit = sizeof(T) * 8 - 1;
 
@@ -55,16 +88,8 @@ template <class T>
 Operation for_integers(uint16_t op) {
   using U = hwy::MakeUnsigned<T>;
   switch (op) {
-    case TENON_OP_DIV:
-      return on_lanes<T, T, T>([](T a, T b) -> T {
-        if (b == -1) return static_cast<T>(-static_cast<U>(a));
-        return b == 0 ? 0 : a / b;
-      });
-    case TENON_OP_REM:
-      return on_lanes<T, T, T>([](T a, T b) -> T {
-        if (b == -1) return 0;
-        return b == 0 ? a : a % b;
-      });
+    case TENON_OP_DIV: return division<T, false>;
+    case TENON_OP_REM: return division<T, true>;
     case TENON_OP_MIN:
       return on_vectors<T, T, T>([](auto a, auto b) HWY_ATTR { return hn::Min(a, b); });
     case TENON_OP_MAX:

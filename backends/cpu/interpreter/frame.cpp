@@ -270,10 +270,16 @@ class Interpreter::Frame {
       const auto later = from_lane(first);
       combine(lanes, earlier, [&](size_t index) { return Lanes{later(index), kVarying}; }, later);
     };
-    extend(1, [&](size_t index) { return total(index); }, 0);
-    for (size_t reach = 1; reach < count; reach *= 2) extend(count - reach, from_lane(0), reach);
-    for (size_t index = 0; index < state_count(); ++index) {
-      std::memcpy(total(index), from_lane(count - 1)(index), size_of(states[index]));
+    for (size_t first = 0; first < count; first += schedule_.pack_lanes) {
+      const size_t lanes = std::min<size_t>(schedule_.pack_lanes, count - first);
+      for (size_t reach = 1; reach < lanes; reach *= 2) {
+        extend(lanes - reach, from_lane(first), first + reach);
+      }
+      extend(lanes, [&](size_t index) { return total(index); }, first);
+      for (size_t index = 0; index < state_count(); ++index) {
+        const int size = lane_size(nodes_[states[index]].type);
+        copy_elements(size, total(index), size, from_lane(first + lanes - 1)(index), 0, kPack);
+      }
     }
   }
 

@@ -72,10 +72,9 @@ void Interpreter::choose_operation(Value value) {
 }
 
 void Interpreter::choose_prefix(const Fold& fold) {
-  if (fold.states.size() != 1) return;
-  const Node& result = schedule_.nodes[fold.results[0]];
-  if (result.a != fold.earlier[0] || result.b != fold.later[0]) return;
-  steps_[fold.states[0]].prefix = find_prefix(result.op, result.type);
+  const Value state = fold.states[0];
+  steps_[state].prefix =
+      find_prefix(sole_instruction(schedule_, fold), schedule_.nodes[state].type);
 }
 
 void Interpreter::link_loops(const Section& section) {
