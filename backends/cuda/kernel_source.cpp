@@ -56,6 +56,12 @@ $name(const __grid_constant__ Arguments arguments) {
 
 }  // namespace
 
+// The hardware's exponential takes under half the instructions of the lowered one, which would
+// keep a softmax of half types from saturating memory.
+int computes(uint16_t op, tenon_dtype type) {
+  return op == TENON_OP_EXP && type == TENON_FLOAT32 ? 1 : source::renders(op, type);
+}
+
 source::Tuning tuning_for(int multiprocessors, int threads_per_multiprocessor) {
   return {.group_size = 256,
           .grain = 4,

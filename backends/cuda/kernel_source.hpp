@@ -13,6 +13,9 @@ inline constexpr const char* kEntryPoint = "entry";
 // A general kernel has room for this many axes. A launch with more needs a kernel of its own.
 inline constexpr size_t kUsualRank = 8;
 
+// For `tenon_primitive.computes`.
+int computes(uint16_t op, tenon_dtype type);
+
 source::Tuning tuning_for(int multiprocessors, int threads_per_multiprocessor);
 
 std::unique_ptr<source::Generator> make_generator(const tenon_problem& problem,

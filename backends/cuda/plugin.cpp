@@ -1,7 +1,7 @@
 // The entry point, and the ABI's slots for primitives.
-#include <tenon/plugin/source/statements.hpp>
 
 #include "device_slots.hpp"
+#include "kernel_source.hpp"
 #include "plan.hpp"
 
 namespace tenon::cuda {
@@ -62,7 +62,7 @@ template <int32_t kind>
 constexpr tenon_primitive kPrimitive{.size = sizeof(tenon_primitive),
                                      .device = kName,
                                      .primitive = kind,
-                                     .computes = plugin::source::renders,
+                                     .computes = computes,
                                      .prepare = prepare,
                                      .run = run,
                                      .pack = pack,

@@ -40,7 +40,10 @@ struct Index { unsigned x, y; };
 #define __grid_constant__
 #define __launch_bounds__(threads)
 #define __shared__ static
-#define asm(...) __builtin_trap()
+// Without __CUDA_ARCH__, the only assembly is the two conversions of float16.
+#define asm(...) \
+  if (__builtin_strstr(#__VA_ARGS__, "cvt.f32.f16")) value = __builtin_bit_cast(_Float16, bits); \
+  else bits = __builtin_bit_cast(unsigned short, (_Float16)value)
 #define __syncthreads() thread->stop(0)
 #define __uint_as_float(x) __builtin_bit_cast(float, (unsigned)(x))
 #define __float_as_uint(x) __builtin_bit_cast(unsigned, (float)(x))
@@ -52,7 +55,7 @@ struct Index { unsigned x, y; };
   template <class T, class... More> static T name(T x, More... more) { \
     return sizeof x == 4 ? __builtin_##name##f(x, more...) : __builtin_##name(x, more...); \
   }
-MATH(fabs) MATH(fma) MATH(sqrt) MATH(floor) MATH(ceil) MATH(trunc) MATH(rint)
+MATH(exp) MATH(fabs) MATH(fma) MATH(sqrt) MATH(floor) MATH(ceil) MATH(trunc) MATH(rint)
 template <class T> static T __shfl_sync(unsigned, T value, int source) {
   static T values[32];
   values[thread->index % 32] = value;

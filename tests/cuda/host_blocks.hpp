@@ -8,8 +8,8 @@ namespace tenon::cuda {
 
 class HostKernel {
  public:
-  // Compiles it as C++. It traps at a misaligned access, an index past a shared or local array, a
-  // signed overflow or a float16 conversion.
+  // Compiles it as C++. It traps at a misaligned access, an index past a shared or local array, or
+  // a signed overflow.
   explicit HostKernel(const std::string& text);
   HostKernel(const HostKernel&) = delete;
   HostKernel& operator=(const HostKernel&) = delete;

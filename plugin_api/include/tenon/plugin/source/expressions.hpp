@@ -78,6 +78,7 @@ inline std::string_view float_pattern(uint16_t op) {
     case TENON_OP_CEIL: return "ceil($a)";
     case TENON_OP_TRUNC: return "trunc($a)";
     case TENON_OP_ROUND: return "rint($a)";
+    case TENON_OP_EXP: return "exp($a)";
     default: evaluator::reject_instruction(op);
   }
 }

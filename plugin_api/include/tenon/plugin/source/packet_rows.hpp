@@ -105,7 +105,7 @@ inline std::vector<std::vector<int32_t>> values_to_keep(const Program& program) 
   for (int32_t value = 0; value < std::ssize(program.code); ++value) {
     const uint16_t op = program.code[value].op;
     depth += (op == TENON_OP_LOOP ? 1 : 0) - (op == TENON_OP_END ? 1 : 0);
-    const bool is_arithmetic = op >= TENON_OP_ADD && op <= TENON_OP_ROUND;
+    const bool is_arithmetic = (op >= TENON_OP_ADD && op <= TENON_OP_ROUND) || op == TENON_OP_EXP;
     if (depth > 0 || !is_arithmetic || !is_float(program.code[value].type)) continue;
     for (size_t user = value; user < phase.size(); ++user) {
       const tenon_instruction& later = program.code[user];

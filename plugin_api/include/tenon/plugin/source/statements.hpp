@@ -12,7 +12,8 @@
 
 namespace tenon::plugin::source {
 
-// For `tenon_primitive.computes`: the lowered instructions that are rendered directly.
+// For `tenon_primitive.computes`: the lowered instructions that every dialect renders. A backend
+// whose language has a good `exp` may claim EXP too.
 inline int renders(uint16_t op, tenon_dtype /*type*/) { return op == TENON_OP_NARROW ? 1 : 0; }
 
 inline std::string value_name(int32_t value) { return fill("v$n", {{"n", value}}); }
