@@ -82,7 +82,7 @@ Explanation try_samples(const Operator& op, Device device) {
 }
 
 Explanation explain(const Operator& op, Device device) {
-  if (!is_available(op, device)) return {"missing"};
+  if (!is_available(op, device)) return {op.refusal != nullptr ? "refused" : "missing"};
   if (auto kernels = kernels_on(op, device); !kernels.empty())
     return {"kernel", std::move(kernels)};
   if (!op.defined()) return {"host", kernels_on(op, Device::cpu()), {"a kernel for it"}};
@@ -91,6 +91,7 @@ Explanation explain(const Operator& op, Device device) {
 
 std::string reason_text(const Operator& op, const Explanation& explanation) {
   const auto& [served, providers, lacks] = explanation;
+  if (served == "refused") return op.refusal;
   if (served == "host") {
     return lacks.empty() ? "no sample call runs" : fmt::format("lacks {}", fmt::join(lacks, "; "));
   }
@@ -114,9 +115,9 @@ std::string operator_json(const Operator& op, const Explanation& explanation) {
   lacks.reserve(explanation.lacks.size());
   for (const std::string& lack : explanation.lacks) lacks.push_back(json_string(lack));
   return fmt::format(
-      R"({{"name": {}, "schema": {}, "family": "{}", "served": "{}", "providers": {}, "lacks": {}, {}}})",
+      R"({{"name": {}, "schema": {}, "family": "{}", "served": "{}", "refusal": {}, "providers": {}, "lacks": {}, {}}})",
       json_string(op.name()), json_string(op.schema->text), family_of(op), explanation.served,
-      json_list(providers), json_list(lacks), schema_members(op));
+      explanation.served == "refused" ? json_string(op.refusal) : "null", json_list(providers), json_list(lacks), schema_members(op));
 }
 
 }  // namespace

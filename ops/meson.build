@@ -45,6 +45,7 @@ foreach family : [
   'spectral',
   'statistics',
   'syntax',
+  'vendor',
   'views',
 ]
   subdir(family)

@@ -309,7 +309,10 @@ void GraphReader::bind(const Json& argument, const Operand& value, Scope& scope)
 
 // Its subgraphs are read only to find what else is missing.
 void GraphReader::note_unsupported(const Json& json) {
-  unsupported_.insert(operator_name(json["target"].string()));
+  const std::string name = operator_name(json["target"].string());
+  const Operator* op = find_operator(name);
+  const bool is_refused = op != nullptr && op->refusal != nullptr;
+  unsupported_.insert(is_refused ? fmt::format("{} ({})", name, op->refusal) : name);
   for (const Json& input : json["inputs"].array()) {
     const Json* subgraph = input["arg"].find("as_graph");
     if (subgraph == nullptr) continue;

@@ -18,12 +18,6 @@ Tensor for_each_head(const Attention& attention, const Tensor& shared) {
   return repeat_interleave(shared, attention.query.size(-3) / shared.size(-3), -3);
 }
 
-// The transpose of `for_each_head`.
-Tensor summed_over_groups(const Tensor& gradient, const Tensor& shared) {
-  if (gradient.size(1) == shared.size(1)) return gradient;
-  return sum(unflatten(gradient, 1, {shared.size(1), -1}), Ints{2});
-}
-
 Tensor weights_by_operators(const Attention& attention) {
   const Tensor keys = for_each_head(attention, widened(attention.key));
   Tensor scores = matmul(widened(attention.query) * attention.factor(), transpose(keys, -2, -1));
@@ -60,18 +54,6 @@ std::tuple<Tensor, Tensor> attend_by_operators(const Tensor& query, const Tensor
           to(weights, query.dtype())};
 }
 
-// These can be differentiated again.
-Gradients gradients_by_operators(const Attention& attention, const Tensor& grad) {
-  const Tensor weights = weights_by_operators(attention);
-  const Tensor values = for_each_head(attention, widened(attention.value));
-  const Tensor slopes = _softmax_backward_data(matmul(widened(grad), transpose(values, 2, 3)),
-                                               weights, -1, weights.dtype()) *
-                        attention.factor();
-  return {matmul(slopes, for_each_head(attention, widened(attention.key))),
-          matmul(transpose(slopes, 2, 3), widened(attention.query)),
-          matmul(transpose(weights, 2, 3), widened(grad))};
-}
-
 // Inputs 2 to 4 are the weights' gradient, and for each row its mean under the weights and the
 // logarithm of the total.
 void slopes_formula(Trace& t) {
@@ -81,7 +63,7 @@ void slopes_formula(Trace& t) {
 }
 
 // The weights are computed again from the totals, for one block of queries at a time.
-Gradients gradients_by_blocks(const Attention& attention, const Tensor& grad, const Tensor& result,
+std::array<Tensor, 4> gradients_by_blocks(const Attention& attention, const Tensor& grad, const Tensor& result,
                               const Tensor& log_totals) {
   const Tensor& query = attention.query;
   const TensorOptions options{.dtype = compute_dtype(query.dtype()), .device = query.device()};
@@ -120,7 +102,7 @@ Gradients gradients_by_blocks(const Attention& attention, const Tensor& grad, co
     accumulate(to_key, slopes, query);
     accumulate(to_value, weights, grad);
   }
-  return {to_query, to_key, to_value};
+  return {to_query, to_key, to_value, {}};
 }
 
 Gradients gradients(Results& results, const Tensor& grad, const Tensor& query, const Tensor& key,
@@ -134,9 +116,9 @@ Gradients gradients(Results& results, const Tensor& grad, const Tensor& query, c
               log_totals.sizes() == Ints(sizes).first(3) && grad.dtype() == query.dtype(),
           "grad_out, out and logsumexp are {}, {} and {}, but the query is {}", grad, result,
           log_totals, query);
-  const auto [to_query, to_key, to_value] =
+  const auto [to_query, to_key, to_value, to_mask] =
       wants_gradient({grad, query, key, value, result, log_totals, attn_mask})
-          ? gradients_by_operators(attention, grad)
+          ? attention.gradients_by_operators(grad)
           : gradients_by_blocks(attention, grad, result, unsqueeze(log_totals, -1));
   const auto laid_out = [&](int index, const Tensor& gradient, const Tensor& like) {
     return results
@@ -148,6 +130,22 @@ Gradients gradients(Results& results, const Tensor& grad, const Tensor& query, c
 }
 
 }  // namespace
+
+Tensor summed_over_groups(const Tensor& gradient, const Tensor& shared) {
+  if (gradient.size(1) == shared.size(1)) return gradient;
+  return sum(unflatten(gradient, 1, {shared.size(1), -1}), Ints{2});
+}
+
+std::array<Tensor, 4> Attention::gradients_by_operators(const Tensor& grad) const {
+  const Tensor weights = weights_by_operators(*this);
+  const Tensor values = for_each_head(*this, widened(value));
+  const Tensor to_scores = _softmax_backward_data(matmul(widened(grad), transpose(values, 2, 3)),
+                                                  weights, -1, weights.dtype());
+  const Tensor slopes = to_scores * factor();
+  return {matmul(slopes, for_each_head(*this, widened(key))),
+          matmul(transpose(slopes, 2, 3), widened(query)),
+          matmul(transpose(weights, 2, 3), widened(grad)), to_scores};
+}
 
 void define_attention_gradients(Definitions& d) {
   d.define("_scaled_dot_product_attention_math", attend_by_operators).random().samples(R"(

@@ -41,6 +41,9 @@ struct Attention {
   void require_fused_form() const;
   Shape broadcast_with(Ints batch, const Tensor& shared) const;
   double factor() const;
+  // For the query, key, value and mask, each with all the query's heads. The tensors have rank 4.
+  // These can be differentiated again.
+  std::array<Tensor, 4> gradients_by_operators(const Tensor& grad) const;
 
   std::vector<Block> blocks(Ints batch) const;
   // A launch with the two inputs, and the rest, that `masked_score` reads. Parameter 0 is the
@@ -52,6 +55,9 @@ Expr masked_score(const Trace& t);
 
 // Each head of `shared` serves a group of the result's heads, without being repeated in memory.
 void write_grouped_product(const Tensor& result, const Tensor& a, const Tensor& shared);
+
+// From a gradient with all the query's heads, that of a key or value whose heads are shared.
+Tensor summed_over_groups(const Tensor& gradient, const Tensor& shared);
 
 inline Ints batch_of(const Tensor& tensor) {
   return tensor.sizes().first(tensor.sizes().size() - 2);

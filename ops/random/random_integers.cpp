@@ -98,8 +98,7 @@ Tensor fill_from(const Tensor& self, int64_t low, std::optional<int64_t> high,
 }
 
 int64_t bound_in(const Tensor& high) {
-  require(high.dim() == 0 && high.device().is_cpu(),
-          "high must have rank 0 and be on cpu, but is {}", high);
+  require(high.dim() == 0, "high must have rank 0, but is {}", high);
   return high.item().integer();
 }
 

@@ -25,6 +25,7 @@ class LineParser {
     call.arguments.resize(schema.arguments.size());
     call.must_fail = accept("!");
     call.unpredictable = accept("~");
+    if (accept("()")) check(at_end(), "this call has no arguments");
     for (size_t position = 0; !at_end(); ++position) {
       if (position > 0) expect(",");
       const std::optional<size_t> named = keyword(schema);

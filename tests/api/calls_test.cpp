@@ -143,9 +143,9 @@ TEST(Errors, AnUndefinedTensorIsRefusedUnlessOptional) {
   EXPECT_TRUE(same(linear(x, x, none), matmul(x, x.t())));
 }
 
-TEST(Errors, AnOperatorWithNoDefinitionSaysSo) {
-  EXPECT_EQ(message_of<NotImplementedError>([] { cudnn_is_acceptable(ones({1})); }),
-            "aten::cudnn_is_acceptable: not implemented yet");
+TEST(Errors, ARefusedOperatorSaysWhatToUse) {
+  EXPECT_EQ(message_of<NotImplementedError>([] { _debug_has_internal_overlap(ones({1})); }),
+            "aten::_debug_has_internal_overlap: it is for debugging PyTorch; use stride");
 }
 
 }  // namespace

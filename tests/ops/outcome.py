@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 import tenon
 import torch
+import vendor_stand_ins  # noqa: F401 (It adds to the stand-ins.)
 from layer_stand_ins import stand_in_for
 from stand_ins import STAND_INS
 from tenon._native import testing
