@@ -117,7 +117,8 @@ std::string operator_json(const Operator& op, const Explanation& explanation) {
   return fmt::format(
       R"({{"name": {}, "schema": {}, "family": "{}", "served": "{}", "refusal": {}, "providers": {}, "lacks": {}, {}}})",
       json_string(op.name()), json_string(op.schema->text), family_of(op), explanation.served,
-      explanation.served == "refused" ? json_string(op.refusal) : "null", json_list(providers), json_list(lacks), schema_members(op));
+      explanation.served == "refused" ? json_string(op.refusal) : "null", json_list(providers),
+      json_list(lacks), schema_members(op));
 }
 
 }  // namespace

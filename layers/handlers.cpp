@@ -4,6 +4,7 @@
 #include "autocast_lists.h"
 #include "autograd/history.h"
 #include "lazy_signs.h"
+#include "named/names.h"
 #include "profile/profiler.h"
 
 namespace tenon {
@@ -22,7 +23,7 @@ constinit const std::array<KeyHandler, kDispatchKeyCount> kKeyHandlers{
 
     autograd::handle_call,
 
-    unhandled,  // Named
+    named::carry_names,
 
     unhandled,  // Sparse
 

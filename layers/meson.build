@@ -5,4 +5,5 @@ install_subdir('include/tenon', install_dir: get_option('includedir'))
 
 library_sources += files('handlers.cpp', 'lazy_signs.cpp')
 subdir('autograd')
+subdir('named')
 library_sources += files('profile/profiler.cpp', 'profile/summary.cpp')

@@ -98,6 +98,10 @@ Boxed bind(const Argument& argument, const Value& value) {
   if (argument.type == ArgumentType::Ints && argument.length > 0 && value.kind == TENON_VALUE_INT) {
     return Boxed(Value(Ints(Shape(argument.length, value.integer()))));
   }
+  if (argument.type == ArgumentType::Strings && argument.length == 1 &&
+      value.kind == TENON_VALUE_STRING) {
+    return Boxed(Value(Span<Value>(value)));
+  }
   Converted converted =
       argument.written && value.is_scalar() ? std::nullopt : convert(argument.type, value);
   if (!converted) {

@@ -108,6 +108,9 @@ bool fits(const Argument& argument, const Value& value, Fit fit) {
   if (value.kind == TENON_VALUE_INT && argument.type == ArgumentType::Ints) {
     return argument.length > 0;
   }
+  if (value.kind == TENON_VALUE_STRING && argument.type == ArgumentType::Strings) {
+    return argument.length == 1;
+  }
   return is_of(argument.type, value, fit == Fit::Loose && !argument.written);
 }
 

@@ -165,14 +165,9 @@ nb::object run(const Overload& overload, const Placement& placed, Arguments& giv
 
 bool is_offered(const Operator& op, Calling calling) {
   const Span<Argument> arguments = op.schema->arguments;
-  if (calling == Calling::Method &&
-      (op.schema->function().starts_with('_') || std::ranges::none_of(arguments, is_self) ||
-       is_out(arguments.back()))) {
-    return false;
-  }
-  // Dimensions have no names here, and those overloads would only contest ordinary calls.
-  return op.defined() ||
-         std::string_view(op.schema->text).find("Dimname") == std::string_view::npos;
+  return calling != Calling::Method ||
+         (!op.schema->function().starts_with('_') && std::ranges::any_of(arguments, is_self) &&
+          !is_out(arguments.back()));
 }
 
 Overload::Overload(const Operator& op, Calling calling)

@@ -1,6 +1,8 @@
 // The class Tensor, and its members that are no operator of the catalogue.
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+#include <tenon/named.h>
 #include <tenon/syntax.h>
 
 #include "long_calls.h"
@@ -42,6 +44,9 @@ void bind_layout(nb::class_<Tensor>& tensor) {
       .def_prop_ro(
           "strides", [](const Tensor& self) { return as_tuple(self.strides()); }, "In elements.")
       .def_prop_ro("storage_offset", &Tensor::storage_offset, "In elements.")
+      .def_prop_ro(
+          "names", [](const Tensor& self) { return nb::tuple(nb::cast(names_of(self))); },
+          "Of each dimension; '*' for none.")
       .def_prop_ro("ndim", &Tensor::dim)
       .def_prop_ro("dtype", [](const Tensor& self) { return to_string(self.dtype()); })
       .def_prop_ro("device", [](const Tensor& self) { return to_string(self.device()); })

@@ -197,6 +197,8 @@ class Pass {
   GradScope mode_;
   // Each gradient has the dtype that the forward pass chose.
   KeyOff no_autocast_{DispatchKey::Autocast};
+  // A rule pairs dimensions by position, whatever the saved tensors call them.
+  KeyOff no_names_{DispatchKey::Named};
   bool retains_;
   std::vector<Edge> roots_;
   std::vector<Edge> ends_;

@@ -63,8 +63,8 @@ void slopes_formula(Trace& t) {
 }
 
 // The weights are computed again from the totals, for one block of queries at a time.
-std::array<Tensor, 4> gradients_by_blocks(const Attention& attention, const Tensor& grad, const Tensor& result,
-                              const Tensor& log_totals) {
+std::array<Tensor, 4> gradients_by_blocks(const Attention& attention, const Tensor& grad,
+                                          const Tensor& result, const Tensor& log_totals) {
   const Tensor& query = attention.query;
   const TensorOptions options{.dtype = compute_dtype(query.dtype()), .device = query.device()};
   const auto allocate = [&](Ints sizes) {

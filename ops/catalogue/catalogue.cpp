@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "invoke.h"
+#include "layers/named/names.h"
 #include "table.h"
 
 namespace tenon {
@@ -21,7 +22,7 @@ constinit const char** families = nullptr;  // By place in the table.
 
 std::string_view short_name(const Operator& op) { return op.name() + kNamespaceLength; }
 
-Operator& named(std::string_view name) {
+Operator& listed(std::string_view name) {
   const auto found = std::ranges::lower_bound(operators, name, {}, short_name);
   require(found != operators.end() && short_name(*found) == name, "the catalogue has no aten::{}",
           name);
@@ -94,6 +95,7 @@ bool build_table() {
     while (derive_forms()) {
     }
   }
+  named::derive_from_positional(operators);
   return true;
 }
 
@@ -138,7 +140,7 @@ void Definitions::alias(std::string_view name, std::string_view target) {
 
 Defined Definitions::define_boxed(std::string_view name, Operator::Definition definition,
                                   const void* data, bool takes_numbers) {
-  Operator& op = named(name);
+  Operator& op = listed(name);
   require(!op.defined(), "{} is defined twice", op.name());
   families[&op - operators.data()] = current_family;
   op.definition = definition;
@@ -147,7 +149,7 @@ Defined Definitions::define_boxed(std::string_view name, Operator::Definition de
   return Defined(op);
 }
 
-Defined Definitions::operator[](std::string_view name) { return Defined(named(name)); }
+Defined Definitions::operator[](std::string_view name) { return Defined(listed(name)); }
 
 void Definitions::refuse(std::string_view name, const char* reason) {
   require(!overloads(name).empty(), "the catalogue has no aten::{}", name);
@@ -155,7 +157,7 @@ void Definitions::refuse(std::string_view name, const char* reason) {
 }
 
 Defined Definitions::define_checked(std::string_view name, const TypedFunction& function) {
-  const Schema& schema = *named(name).schema;
+  const Schema& schema = *listed(name).schema;
   bool fits = function.result_count == schema.results.size();
   size_t next = 0;
   for (const TypedFunction::Parameter& parameter : function.parameters) {

@@ -23,7 +23,11 @@ struct TensorRecipe {
   bool special = false;
   bool channels_last = false;
   bool transposed = false;
+  bool named = false;
 };
+
+// What a named tensor calls its dimensions: "a", "b", and so on.
+inline std::string name_of_axis(int64_t axis) { return {static_cast<char>('a' + axis)}; }
 
 struct Term {
   enum class Kind : uint8_t {

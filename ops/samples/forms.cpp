@@ -52,11 +52,56 @@ std::optional<Term> default_of(const Argument& argument) {
   return value.is_none() ? std::optional(Term()) : std::nullopt;
 }
 
+// Nothing unless it is a dimension, or a list of some.
+std::optional<Term> as_names(Term term, int64_t rank) {
+  for (Term& item : term.items) {
+    const auto name = as_names(item, rank);
+    if (!name) return std::nullopt;
+    item = *name;
+  }
+  if (!term.items.empty()) return term;
+  const int64_t axis = term.kind == Kind::Number ? term.number.integer() : rank;
+  if (axis < -rank || axis >= rank) return std::nullopt;
+  return Term{.kind = Kind::String, .string = name_of_axis(axis < 0 ? axis + rank : axis)};
+}
+
+// For an overload that takes names where its base takes positions.
+std::optional<Call> with_names(const Schema& schema, const Schema& base, Call call) {
+  call.of_base = std::make_shared<const Call>(call);
+  if (!call.arguments[0]) return std::nullopt;
+  Term first = *call.arguments[0];
+  const bool is_list = schema.arguments[0].type == ArgumentType::Tensors;
+  Term& subject = is_list && !first.items.empty() ? first.items[0] : first;
+  subject.tensor.named = true;
+  const int64_t rank = std::ssize(subject.tensor.sizes);
+  call.arguments = {first};
+  for (const Argument& argument : schema.arguments.from(1)) {
+    std::optional<Term>& term = call.arguments.emplace_back();
+    const std::optional<size_t> index = find_argument(base, argument.name);
+    if (!index) {  // A factory's names.
+      term = Term{.kind = Kind::List};
+      for (int64_t axis = 0; axis < std::ssize(first.items); ++axis) {
+        term->items.push_back({.kind = Kind::String, .string = name_of_axis(axis)});
+      }
+      continue;
+    }
+    term = call.of_base->arguments[*index];
+    if (!term && (argument.has_default || is_destination(argument))) continue;
+    if (!term) term = default_of(base.arguments[*index]);
+    if (term && argument.type != base.arguments[*index].type) term = as_names(*term, rank);
+    if (!term) return std::nullopt;
+  }
+  return call;
+}
+
 }  // namespace
 
 std::optional<Call> derive_call(const Operator& form, const Call& of_base) {
   const Schema& schema = *form.schema;
   const Schema& base = *form.base->schema;
+  if (std::string_view(schema.text).find("Dimname") != std::string_view::npos) {
+    return with_names(schema, base, of_base);
+  }
   // The error may lie in a shape that these forms do away with.
   const bool reshapes = form.form == Form::Scalar || form.form == Form::Foreach;
   if (of_base.must_fail && reshapes) return std::nullopt;

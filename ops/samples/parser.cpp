@@ -110,6 +110,8 @@ class LineParser {
       tensor.distinct = true;
     } else if (accept("sorted")) {
       tensor.sorted = true;
+    } else if (accept("named")) {
+      tensor.named = true;
     } else if (accept("special")) {
       tensor.special = true;
     } else if (accept("channels_last")) {

@@ -24,6 +24,7 @@ std::string show_tensor(const TensorRecipe& tensor) {
   if (tensor.special) text += ":special";
   if (tensor.channels_last) text += ":channels_last";
   if (tensor.transposed) text += ":transposed";
+  if (tensor.named) text += ":named";
   return text;
 }
 

@@ -1,5 +1,7 @@
 #include "values.h"
 
+#include <tenon/named.h>
+
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -161,7 +163,12 @@ std::optional<Tensor> make_tensor(const TensorRecipe& recipe, DType tested, Devi
     store(&bytes[offset_of(i, recipe.sizes, strides) * item_size(dtype)], (*values)[i], dtype);
   }
   const Tensor flat = Tensor::from_host(bytes.data(), count, dtype, device);
-  return Tensor::on_storage(flat.storage(), dtype, recipe.sizes, strides, 0);
+  const Tensor tensor = Tensor::on_storage(flat.storage(), dtype, recipe.sizes, strides, 0);
+  Names names;
+  while (recipe.named && std::ssize(names) < tensor.dim()) {
+    names.push_back(name_of_axis(std::ssize(names)));
+  }
+  return recipe.named ? set_names(tensor, names) : tensor;
 }
 
 std::optional<Scalar> make_number(const TensorRecipe& recipe, DType tested, Random& random) {

@@ -1,6 +1,8 @@
 // A tensor's values as text.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <tenon/generated/functions.h>
+#include <tenon/named.h>
 #include <tenon/syntax.h>
 
 #include <algorithm>
@@ -114,6 +116,9 @@ std::string to_string(const Tensor& tensor) {
   std::string text(kOpening);
   text += on_meta ? "..." : tensor.numel() == 0 ? "[]" : RowWriter(tensor).block(0);
   text += ", " + describe(tensor);
+  if (tensor.has_key(DispatchKey::Named)) {
+    text += fmt::format(" named [{}]", fmt::join(names_of(tensor), ", "));
+  }
   if (!tensor.device().is_cpu()) text += " on " + to_string(tensor.device());
   return text + ")";
 }

@@ -66,7 +66,7 @@ static void lists(void) {
   tenon_tensor_release(one);
 
   const char* const names[] = {"rows", NULL};
-  FAILS(tenon_aten_rename(x, names, 1, &y, &error), NOT_IMPLEMENTED, "aten::rename");
+  FAILS(tenon_aten_refine_names(x, names, 0, &y, &error), VALUE, "[*] can't become []");
   FAILS(tenon_aten_rename(x, names, 2, &y, &error), TYPE, "['rows', None]");
 }
 

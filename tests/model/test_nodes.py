@@ -182,7 +182,9 @@ def test_all_that_is_missing_is_listed_at_once(cli, export):
 
 def test_a_refused_operator_gives_its_reason_at_load(cli, export, tmp_path):
     def rename(program):
-        program["graph_module"]["graph"]["nodes"][0]["target"] = "torch.ops.aten._cslt_compress.default"
+        program["graph_module"]["graph"]["nodes"][0]["target"] = (
+            "torch.ops.aten._cslt_compress.default"
+        )
 
     path = export(Function(lambda self, x: twice(x)), randn(3))
     message = cli.error("run", rezip(path, tmp_path / "m.pt2", in_json(GRAPH, rename)))

@@ -29,6 +29,32 @@ class Allowance:
 
 
 ALLOWANCES = {
+    **dict.fromkeys(
+        (
+            f"{name}{end}"
+            for name in (
+                "_scaled_dot_product_cudnn_attention",
+                "_scaled_dot_product_efficient_attention",
+                "_scaled_dot_product_flash_attention",
+            )
+            for end in ("", "_backward")
+        ),
+        Allowance(
+            "The reference is the mathematics; test_vendor.py has the layouts.",
+            unchecked=("strides",),
+        ),
+    ),
+    **dict.fromkeys(
+        (
+            f"_{name}_attention_{way}"
+            for name in ("cudnn", "efficient", "flash")
+            for way in ("forward", "backward")
+        ),
+        Allowance(
+            "The reference is the mathematics; test_vendor.py has the layouts.",
+            unchecked=("strides",),
+        ),
+    ),
     "_scaled_dot_product_flash_attention_for_cpu": Allowance(
         "PyTorch's kernel misreads an operand whose last axis isn't contiguous.",
         unchecked=("layouts",),

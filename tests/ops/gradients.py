@@ -5,6 +5,7 @@ import functools
 import tenon
 import torch
 from allowances import allowance_for
+from catalogue import TESTED_APART
 from comparison import first_line
 from outcome import TENON_ERRORS, copies_of, download, map_tensors, tensors_in, uploaded
 
@@ -23,6 +24,7 @@ def is_checked(operator):
     return (
         operator.defined
         and operator.name.startswith("aten::")
+        and operator.name not in TESTED_APART
         and not operator.name.startswith(NOT_FUNCTIONS)
         and "Tensor" in operator.schema.partition("->")[0]
         and "!)" not in operator.schema.partition("->")[0].partition("*, ")[2]

@@ -205,4 +205,6 @@ signature = functools.cache(Signature)
 def call_tenon(device, name, *args, **kwargs):
     """Calls `aten::name` on copies of PyTorch's tensors, and gives the results as PyTorch's."""
     results = tenon.call(f"aten::{name}", *uploaded(list(args), device), **kwargs)
-    return tuple(map(download, results)) if isinstance(results, tuple) else download(results)
+    if not isinstance(results, tuple):
+        return download(results)
+    return tuple(download(x) if isinstance(x, tenon.Tensor) else x for x in results)

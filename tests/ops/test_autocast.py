@@ -7,6 +7,7 @@ import pytest
 import tenon
 import torch
 from comparison import describe
+from catalogue import TESTED_APART
 from outcome import leaves, map_tensors, signature, spelling, tensors_in
 from tenon._native import testing
 from torch._subclasses import FakeTensorMode
@@ -15,6 +16,7 @@ FUNCTIONAL = [
     op.name
     for op in tenon.operators()
     if op.defined and op.name.startswith("aten::") and "!" not in op.schema
+    if op.name not in TESTED_APART
     if isinstance(signature(op.name).reference, torch._ops.OpOverload)
 ]
 

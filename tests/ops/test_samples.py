@@ -6,6 +6,7 @@ import layouts
 import pytest
 import tenon
 import torch
+from catalogue import TESTED_APART
 from comparison import Comparison, describe, first_line, guard_difference
 from outcome import map_tensors, signature, tensors_in
 from tenon._native import testing
@@ -17,7 +18,11 @@ DTYPE_GROUPS = (
     ("complex64", "complex128"),
 )
 PROBLEMS_SHOWN = 6
-DEFINED = [op.name for op in tenon.operators() if op.defined and op.name.startswith("aten::")]
+DEFINED = [
+    op.name
+    for op in tenon.operators()
+    if op.defined and op.name.startswith("aten::") and op.name not in TESTED_APART
+]
 
 
 class SampleCheck:

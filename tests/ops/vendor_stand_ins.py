@@ -35,7 +35,9 @@ def pool_gradient(pool):
 
 
 def batch_norm_gradients(x, grad, *rest):
-    return aten.native_batch_norm_backward(grad.contiguous(), x.contiguous(), *rest[:5], True, rest[5], [True] * 3)
+    return aten.native_batch_norm_backward(
+        grad.contiguous(), x.contiguous(), *rest[:5], True, rest[5], [True] * 3
+    )
 
 
 def ctc(log_probs, targets, inputs, lengths, blank, deterministic, zero_infinity):
@@ -66,11 +68,15 @@ DEFINITIONS.update(
     _nnpack_available=lambda: False,
     _nnpack_spatial_convolution=lambda *given: convolve(*given, [1], 1),
     _triton_multi_head_attention=lambda *given: aten._native_multi_head_attention(*given)[0],
-    _triton_scaled_dot_attention=lambda q, k, v, p: aten.scaled_dot_product_attention(q, k, v, None, p),
+    _triton_scaled_dot_attention=lambda q, k, v, p: aten.scaled_dot_product_attention(
+        q, k, v, None, p
+    ),
     _use_cudnn_ctc_loss=lambda *given: False,
     _use_miopen_ctc_loss=lambda *given: False,
     cudnn_affine_grid_generator=lambda x, *size: aten.affine_grid_generator(x, size, True),
-    cudnn_affine_grid_generator_backward=lambda x, *size: aten.affine_grid_generator_backward(x, size, True),
+    cudnn_affine_grid_generator_backward=lambda x, *size: aten.affine_grid_generator_backward(
+        x, size, True
+    ),
     cudnn_batch_norm=lambda *given: (*aten.native_batch_norm(*given), workspace()),
     cudnn_batch_norm_backward=batch_norm_gradients,
     cudnn_convolution=without_bias(convolve),
@@ -78,7 +84,9 @@ DEFINITIONS.update(
     cudnn_convolution_relu=rectified,
     cudnn_convolution_transpose=without_bias(convolve_transposed),
     cudnn_grid_sampler=lambda x, grid: aten.grid_sampler_2d(x, grid, 0, 0, True),
-    cudnn_grid_sampler_backward=lambda x, grid, grad: aten.grid_sampler_2d_backward(grad, x, grid, 0, 0, True, [True, True]),
+    cudnn_grid_sampler_backward=lambda x, grid, grad: aten.grid_sampler_2d_backward(
+        grad, x, grid, 0, 0, True, [True, True]
+    ),
     miopen_batch_norm=aten.native_batch_norm,
     miopen_batch_norm_backward=batch_norm_gradients,
     miopen_convolution=convolve,
@@ -93,7 +101,9 @@ DEFINITIONS.update(
     mkldnn_linear=aten.linear,
     mkldnn_linear_backward=linear_backward,
     mkldnn_linear_backward_input=lambda size, grad, w: (grad @ w).reshape(size),
-    mkldnn_linear_backward_weights=lambda grad, x, w, bias: linear_backward(x, grad, w, [0, 1, bias])[1:],
+    mkldnn_linear_backward_weights=lambda grad, x, w, bias: linear_backward(
+        x, grad, w, [0, 1, bias]
+    )[1:],
     mkldnn_max_pool2d=aten.max_pool2d,
     mkldnn_max_pool2d_backward=pool_gradient(aten.max_pool2d),
     mkldnn_max_pool3d=aten.max_pool3d,
@@ -121,8 +131,18 @@ def mps_convolution_transpose_backward(x, grad, w, padding, extra, stride, dilat
 def miopen_rnn(x, weights, stride, hx, cx, mode, hidden, layers, batch_first, *rest):
     dropout, train, both_ways, steps, _ = rest
     layer = [aten.rnn_relu, aten.rnn_tanh, aten.lstm, aten.gru][mode]
-    given = (hx if cx is None else [hx, cx], weights, stride >= 4, layers, dropout, train, both_ways)
-    results = layer.data(x, torch.tensor(steps), *given) if steps else layer.input(x, *given, batch_first)
+    given = (
+        hx if cx is None else [hx, cx],
+        weights,
+        stride >= 4,
+        layers,
+        dropout,
+        train,
+        both_ways,
+    )
+    results = (
+        layer.data(x, torch.tensor(steps), *given) if steps else layer.input(x, *given, batch_first)
+    )
     return (*results, x.new_empty(0))[:3] + (workspace(), x.new_empty(0))
 
 
@@ -159,7 +179,9 @@ def attend_packed(q, k, v, cum_q, cum_k, used=None, **options):
     spans = zip(itertools.pairwise(cum_q), itertools.pairwise(cum_k), strict=True)
     for i, ((a, b), (c, d)) in enumerate(spans):
         d = d if used is None else c + used[i]
-        result, total = attend(*(x.transpose(0, 1)[None] for x in (q[a:b], k[c:d], v[c:d])), **options)
+        result, total = attend(
+            *(x.transpose(0, 1)[None] for x in (q[a:b], k[c:d], v[c:d])), **options
+        )
         results.append(result[0].transpose(0, 1))
         totals.append(total[0])
     return torch.cat(results), totals
@@ -193,7 +215,11 @@ def flash(q, k, v, cum_q, cum_k, max_q, max_k, dropout, causal, debug=False, **n
 def flash_of_float8(operands, factors, *given, **named):
     def restored(x, factor):
         heads = x.shape[2]
-        return x if factor is None else x * factor.repeat_interleave(heads // factor.shape[1], 1)[:, None, :, None]
+        return (
+            x
+            if factor is None
+            else x * factor.repeat_interleave(heads // factor.shape[1], 1)[:, None, :, None]
+        )
 
     result, *rest = flash(*map(restored, operands, factors), *given, **named)
     return result.bfloat16(), *rest
@@ -223,7 +249,9 @@ def _scaled_dot_product_flash_attention(q, k, v, *given, scale):
     factors, rest = given[:-3], (None, None, 0, 0, *given[-3:])
     operands = swapped(q, k, v)
     result, totals, *rest = (
-        flash_of_float8(operands, factors, *rest, scale=scale) if factors else flash(*operands, *rest, scale=scale)
+        flash_of_float8(operands, factors, *rest, scale=scale)
+        if factors
+        else flash(*operands, *rest, scale=scale)
     )
     return result.transpose(1, 2), totals, None, None, q.shape[2], k.shape[2], *rest
 
@@ -235,24 +263,32 @@ def _scaled_dot_product_flash_attention_backward(grad, q, k, v, *given, scale):
 
 
 @definition
-def _efficient_attention_forward(q, k, v, bias, cum_q, cum_k, max_q, max_k, p, kind, wanted, **named):
+def _efficient_attention_forward(
+    q, k, v, bias, cum_q, cum_k, max_q, max_k, p, kind, wanted, **named
+):
     window = named.get("window_size")
     options = {"before": window and window - 1, "after": 0 if kind else None, "from_end": kind == 2}
     if cum_q is None:
         result, totals = attend(*swapped(q, k, v), bias, named["scale"], **options)
         result, max_q, max_k = result.transpose(1, 2), q.shape[1], k.shape[1]
     else:
-        result, totals = attend_packed(q[0], k[0], v[0], cum_q, cum_k, scale=named["scale"], **options)
+        result, totals = attend_packed(
+            q[0], k[0], v[0], cum_q, cum_k, scale=named["scale"], **options
+        )
         result = result[None]
     room = -(-max_q // 32) * 32 * wanted
-    totals = torch.stack([aten.constant_pad_nd(x, [0, room - x.shape[1]], math.inf) for x in totals])
+    totals = torch.stack(
+        [aten.constant_pad_nd(x, [0, room - x.shape[1]], math.inf) for x in totals]
+    )
     return result, totals, *states(), max_q, max_k
 
 
 @definition
 def _efficient_attention_backward(grad, q, k, v, bias, out, *given, **named):
     rest = (*given[:4], 0, given[8], False)
-    return gradients(lambda *x: _efficient_attention_forward(*x, *rest, **named), grad, q, k, v, bias)
+    return gradients(
+        lambda *x: _efficient_attention_forward(*x, *rest, **named), grad, q, k, v, bias
+    )
 
 
 @definition
@@ -264,11 +300,15 @@ def _scaled_dot_product_efficient_attention(q, k, v, bias, wanted, p, causal, sc
 
 @definition
 def _scaled_dot_product_efficient_attention_backward(grad, q, k, v, bias, *given, scale):
-    return gradients(lambda *x: attend(*x, scale, None, 0 if given[-1] else None), grad, q, k, v, bias)
+    return gradients(
+        lambda *x: attend(*x, scale, None, 0 if given[-1] else None), grad, q, k, v, bias
+    )
 
 
 @definition
-def _cudnn_attention_forward(q, k, v, bias, cum_q, cum_k, max_q, max_k, wanted, p, causal, debug, **named):
+def _cudnn_attention_forward(
+    q, k, v, bias, cum_q, cum_k, max_q, max_k, wanted, p, causal, debug, **named
+):
     options = {"scale": named["scale"], "after": 0 if causal else None}
     if q.dim() == 3:
         result, totals = attend_packed(q, k, v, cum_q, cum_k, **options)

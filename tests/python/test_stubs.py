@@ -23,7 +23,7 @@ assert_type(x.size(0), int)
 WRONG = [
     "ops.no_such(x)",
     "x.no_such()",
-    "ops.softmax(x, 'last')",
+    "ops.softmax(x, 0.5)",
     "ops.mm(x)",
     "ops.add.Scalar(x, x)",
     "x.sum(dims=1)",
