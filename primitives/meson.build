@@ -8,6 +8,7 @@ library_sources += files(
   'formula/functions.cpp',
   'formula/trace.cpp',
   'coalesce.cpp',
+  'contiguous_map.cpp',
   'device_graph.cpp',
   'kernel.cpp',
   'keyed_operands.cpp',

@@ -1,3 +1,4 @@
+#include <tenon/contiguous_map.h>
 #include <tenon/lazy_signs.h>
 #include <tenon/pointwise.h>
 
@@ -192,10 +193,12 @@ Tensor run_pointwise(Results& results, const char* tag, PointwiseRule rule, Span
                       : results.make(0, sizes, strides_like(sizes, arguments), out_dtype, device);
   const Variant variant{dtype, static_cast<uint8_t>(arguments.size()), rule.condition,
                         is_half(dtype) ? exact_arguments(rule, arguments) : uint8_t{0}};
+  const auto option = std::bit_cast<uint32_t>(variant);
+  if (contiguous && map_contiguous(tag, formula, arguments, option, result)) return result;
   Launch launch(sizes);
   launch.borrowing();
   for (const Value& argument : arguments) launch.input(argument);
-  launch.option(std::bit_cast<uint32_t>(variant)).output(result).map(tag, formula);
+  launch.option(option).output(result).map(tag, formula);
   return result;
 }
 
