@@ -15,6 +15,7 @@ if host_machine.cpu_family() == 'x86_64'
     'compiler/register_code.cpp',
     'compiler/scalar_code.cpp',
     'compiler/scan_code.cpp',
+    'compiler/scattered_memory_code.cpp',
   )
 endif
 
@@ -23,6 +24,7 @@ backends += {
     'sources': cpu_compiler_sources + files(
       'compiler/machine_code.cpp',
       'drivers/batches.cpp',
+      'drivers/flattening.cpp',
       'drivers/map.cpp',
       'drivers/reduce.cpp',
       'drivers/scan.cpp',

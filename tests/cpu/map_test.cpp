@@ -111,29 +111,31 @@ TEST(Map, ReadsEveryInputBeforeWritingInPlace) {
   }
 }
 
-// Runs that are short enough are loaded whole, and the rest gathered.
-TEST(Map, GathersFromRunsOfEveryLengthInEitherDirection) {
-  for (const tenon_dtype dtype : {TENON_BFLOAT16, TENON_FLOAT32}) {
-    Builder program;
-    const int32_t offset = program.load(TENON_INT64);
-    const int32_t wanted = program.load(TENON_BOOL);
-    program.output(dtype, program.emit(TENON_OP_GATHER, TENON_FLOAT32, offset, wanted, kNone,
-                                       program.declare_input(dtype)));
-    constexpr int64_t kCount = 203;
-    for (const int64_t quarters : {-17, -8, -4, 0, 1, 6, 8, 9, 12, 16, 17, 18}) {
-      Random random(quarters);
+// Offsets that change evenly are never put in lanes, and each small step has its own way to load.
+TEST(Map, GathersAtEveryStepInEitherDirection) {
+  for (const tenon_dtype dtype : {TENON_UINT8, TENON_BFLOAT16, TENON_FLOAT32, TENON_INT64}) {
+    for (int64_t step = -5; step <= 5; ++step) {
+      constexpr int64_t kCount = 117;
+      const int64_t reach = std::abs(step) * (kCount - 1);
+      Builder program;
+      const int32_t column =
+          program.source(TENON_OP_POSITION, TENON_INT64, program.declare_input(TENON_NO_DTYPE));
+      const int32_t offset =
+          program.emit(TENON_OP_SUB, TENON_INT64, program.integer(step < 0 ? reach : 0),
+                       program.emit(TENON_OP_MUL, TENON_INT64, program.integer(-step), column));
+      const int32_t masks[] = {program.load(TENON_BOOL),
+                               program.source(TENON_OP_CONST, TENON_BOOL, 1)};
+      const auto table = program.declare_input(dtype);
+      for (const int32_t mask : masks) {
+        program.output(dtype, program.emit(TENON_OP_GATHER, plugin::value_type(dtype), offset, mask,
+                                           kNone, table));
+      }
+      Random random(step);
       Case test{TENON_MAP, program, {kCount}};
-      const int64_t reach = std::abs(quarters) * (kCount - 1) / 4;
-      int64_t index = 0;
-      for (int64_t& place : test.add_array(random, {1}).as<int64_t>()) {
-        place = std::abs(quarters) * index++ / 4;
-        if (index % 50 == 7) place = between(random, 0, reach);
-        if (quarters < 0) place = reach - place;
-      }
-      for (uint8_t& flag : test.add_array(random, {1}).as<uint8_t>()) {
-        flag = between(random, 0, 7) != 0 ? 1 : 0;
-      }
+      test.add_array(random, {1}).offset = 0;
+      test.add_array(random, {1});
       test.add_array(random, {0}, reach);
+      test.add_array(random, {1});
       test.add_array(random, {1});
       expect_engines_match_evaluator(test);
     }

@@ -58,6 +58,7 @@ void Assembler::end_function() {
   while (getSize() % 64 != 0) int3();
   L(lane_numbers_);
   for (int lane = 0; lane < kPack; ++lane) dq(lane);
+  for (int lane = 0; lane < kPack; ++lane) dd(lane);
   L(pool_);
   for (const auto& [id, bits] : constant_bits_) {
     for (int copy = 0; copy < constant_bytes(); copy += sizeof(bits)) dq(bits);
@@ -231,6 +232,12 @@ Virtual Assembler::copy(Virtual from) {
 Virtual Assembler::lane_numbers(bool upper) {
   const Virtual numbers = fresh(Bank::vector);
   vmovaps(out<Whole>(numbers), ptr[rip + lane_numbers_ + (upper ? vector_bytes() : 0)]);
+  return numbers;
+}
+
+Virtual Assembler::narrow_lane_numbers() {
+  const Virtual numbers = fresh(Bank::vector);
+  vmovaps(out<Whole>(numbers), ptr[rip + lane_numbers_ + kPack * 8]);
   return numbers;
 }
 

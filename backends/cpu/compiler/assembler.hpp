@@ -121,6 +121,8 @@ class Assembler : private PlainMemory, public Xbyak::CodeGenerator {
 
   // One register of the 64-bit numbers from 0 up to `lanes()`.
   Virtual lane_numbers(bool upper);
+  // The same numbers in 32 bits.
+  Virtual narrow_lane_numbers();
   // Of 64 zero bits.
   Virtual address_of_zero();
 

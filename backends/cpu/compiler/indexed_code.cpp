@@ -17,6 +17,53 @@ uint16_t instruction_for(uint8_t rule, tenon_dtype type) {
 
 }  // namespace
 
+void NodeCode::find_lines() {
+  const auto count = static_cast<Value>(held_.size());
+  std::vector<bool> is_line(count);
+  const auto varies = [&](Value value) { return node_at(value).varying; };
+  for (Value value = 0; value < count; ++value) {
+    const auto& [op, type, a, b, c, imm, varying, rule] = node_at(value);
+    const bool keeps_lines =
+        op == TENON_OP_ADD || op == TENON_OP_SUB || (op == TENON_OP_MUL && varies(a) != varies(b));
+    is_line[value] =
+        varying && (op == TENON_OP_POSITION ||
+                    (keeps_lines && is_line[a] == varies(a) && is_line[b] == varies(b)));
+    held_[value].has_lanes = !is_line[value];
+  }
+  for (const Pass& pass : schedule_.passes) {
+    if (!pass.fold) continue;
+    for (const Value value : pass.fold->values) held_[value].has_lanes = true;
+  }
+  for (Value value = count - 1; value >= 0; --value) {
+    const Node& node = node_at(value);
+    for (const Value input : {node.a, node.b, node.c}) {
+      if (input == TENON_NO_VALUE || !is_line[input]) continue;
+      held_[input].has_line |= node.op == TENON_OP_GATHER || held_[value].has_line;
+      held_[input].has_lanes |= node.op != TENON_OP_GATHER && held_[value].has_lanes;
+    }
+  }
+}
+
+Line NodeCode::compute_line(const Node& node) {
+  if (node.op == TENON_OP_POSITION) return operands_.position_line(node.imm, group_.column);
+  const auto line_of = [&](Value value) {
+    return node_at(value).varying ? held_[value].line : Line{scalar(value)};
+  };
+  const auto compute = [&](uint16_t op, Virtual a, Virtual b) {
+    return scalars_.compute(op, TENON_INT64, a, b, {});
+  };
+  const Line a = line_of(node.a);
+  const Line b = line_of(node.b);
+  const Virtual start = compute(node.op, a.start, b.start);
+  if (node.op == TENON_OP_MUL) {
+    return {start,
+            a.slope ? compute(node.op, a.slope, b.start) : compute(node.op, b.slope, a.start)};
+  }
+  if (!b.slope) return {start, a.slope};
+  if (a.slope) return {start, compute(node.op, a.slope, b.slope)};
+  return {start, node.op == TENON_OP_SUB ? compute(TENON_OP_NEG, b.slope, {}) : b.slope};
+}
+
 // Narrows the columns to those in the mask, and branches if there are none: masking every lane off
 // is slow on an unmapped page.
 void NodeCode::skip_unless(Value mask, Columns& columns, Label& skip) {
@@ -35,9 +82,13 @@ Pack NodeCode::gather(const Node& node, Columns columns) {
   const Pack result = packs_.copy(bits, Pack(as_.splat(0, true)));
   Label skip;
   skip_unless(node.b, columns, skip);
-  packs_.assign(result, node_at(node.a).varying
-                            ? operands_.gather(node.imm, columns, pack(node.a, columns.index))
-                            : operands_.load(node.imm, columns, scalar(node.a)));
+  if (held_[node.a].has_line) {
+    packs_.assign(result, operands_.gather(node.imm, columns, held_[node.a].line));
+  } else if (node_at(node.a).varying) {
+    packs_.assign(result, operands_.gather(node.imm, columns, pack(node.a, columns.index)));
+  } else {
+    packs_.assign(result, operands_.load(node.imm, columns, scalar(node.a)));
+  }
   as_.bind(skip);
   return result;
 }

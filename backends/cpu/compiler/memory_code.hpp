@@ -30,11 +30,12 @@ class MemoryCode {
   // Replaces each of those in turn by `change(element, value)`, whose first lanes alone matter.
   void update(Virtual base, Pack offsets, tenon_dtype type, Pack values, Virtual mask,
               const std::function<Pack(Pack, Pack)>& change);
-  // Like `gather`, but fast when the elements turn out to lie in a short run between the first
-  // and the last, as in a pooling or a flip. The mask isn't empty.
-  Pack gather_nearby(Virtual base, Pack offsets, Virtual mask);
-  // Faster again when they are consecutive, as in a pad or a slice.
+  // Like `gather`, but fast when the elements turn out to be consecutive, as in a pad.
   Pack gather_or_load(Virtual base, Pack offsets, Virtual mask);
+  // Elements that are `step` bytes apart. The mask isn't empty. The first suits any step, and the
+  // second one that is known not to be simple. `ramp` is optional, and has each lane's distance.
+  Pack load_any_step(Virtual address, Virtual step, Virtual mask);
+  Pack load_spaced(Virtual address, Virtual step, Virtual mask, Pack ramp = {});
 
   // From INT64 counts of elements.
   Pack to_bytes(Pack counts);
@@ -43,10 +44,11 @@ class MemoryCode {
  private:
   Virtual load_register(const Place& place, Virtual mask, bool upper);
   void store_register(const Place& place, Virtual elements, Virtual mask, bool upper);
-  void move_one_by_one(bool to_staging, Virtual base, Pack offsets, Virtual mask);
-  void for_each_lane(Pack offsets, Virtual mask,
-                     const std::function<void(Virtual lane, Virtual offset)>& body);
-  Virtual staged_offset(Virtual lane);
+  Pack gather_from_words(Virtual base, Pack offsets, Virtual mask);
+  Pack pick_from_run(Virtual address, Virtual step, Virtual mask);
+  void for_each_lane(Pack offsets, Virtual mask, int size,
+                     const std::function<void(const Place&, Virtual)>& body);
+  Pack in_lanes(Virtual scalar, tenon_dtype type = TENON_INT64);
   Virtual or_all(Virtual mask);
   Virtual alternate_mask(Virtual mask, bool upper);
 

@@ -30,7 +30,9 @@ NodeCode::NodeCode(RegisterCode& registers, const Schedule& schedule, OperandCod
       parameters_(parameters),
       scalars_(as_),
       packs_(registers),
-      held_(schedule.nodes.size()) {}
+      held_(schedule.nodes.size()) {
+  find_lines();
+}
 
 void NodeCode::emit(std::span<const Value> section, const Group& group) {
   group_ = group;
@@ -93,6 +95,8 @@ void NodeCode::emit_node(Value value) {
       return as_.jump(Condition::nonzero, failures_[node.imm]);
     default: break;
   }
+  if (held_[value].has_line) held_[value].line = compute_line(node);
+  if (!held_[value].has_lanes) return;
   if (const Operation operation = library_operation(node)) return call(operation, value);
   if (!node.varying) return emit_uniform(value);
   for (int index = 0; index < group_.packs; ++index) set_pack(value, index, emit_pack(node, index));

@@ -48,6 +48,10 @@ class NodeCode {
   struct Held {
     std::array<Pack, kMostPacks> packs;  // Only the first, if it is uniform.
     Virtual scalar;                      // Also this, if it is a uniform integer or bool.
+    // An offset that is a `Line` is computed as one, and in lanes only if something else needs it.
+    bool has_line = false;
+    bool has_lanes = true;
+    Line line;
   };
 
   struct Loop {
@@ -68,6 +72,8 @@ class NodeCode {
   Pack emit_pack(const Node& node, int index);
   Pack compute(const Node& node, int index);
   bool fits_32_bits(Value value) const;
+  void find_lines();
+  Line compute_line(const Node& node);
   Pack gather(const Node& node, Columns columns);
   void scatter(const Node& node, Columns columns);
   void skip_unless(Value mask, Columns& columns, Label& skip);

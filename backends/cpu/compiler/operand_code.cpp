@@ -65,6 +65,16 @@ Pack OperandCode::positions(int64_t operand, const Columns& columns) {
   return packs_.compute(TENON_OP_ADD, TENON_INT64, first, operands_[operand].ramp);
 }
 
+Virtual OperandCode::column_step(int64_t operand) {
+  const Virtual step = as_.fresh(Bank::general);
+  as_.mov(as_.out<Reg64>(step), cursor_field(operand, offsetof(Cursor, column_step)));
+  return step;
+}
+
+Line OperandCode::position_line(int64_t operand, Virtual first_column) {
+  return {address_of(operand, {first_column, 0}), column_step(operand)};
+}
+
 Pack OperandCode::load(int64_t operand, const Columns& columns, Virtual offset) {
   const int size = size_of(operand);
   const auto shifted = [&](Virtual address) {
@@ -77,8 +87,8 @@ Pack OperandCode::load(int64_t operand, const Columns& columns, Virtual offset) 
     return memory(operand).load_alternate(place_in(shifted(row(operand)), 2 * size, columns),
                                           columns.live);
   }
-  return memory(operand).gather_nearby(shifted(address_of(operand, columns)),
-                                       operands_[operand].ramp, columns.live);
+  return memory(operand).load_spaced(shifted(address_of(operand, columns)), column_step(operand),
+                                     columns.live, operands_[operand].ramp);
 }
 
 Place OperandCode::place_of(int64_t operand, const Columns& columns, Virtual offset) {
@@ -99,6 +109,20 @@ std::pair<Virtual, Pack> OperandCode::reach(int64_t operand, const Columns& colu
 Pack OperandCode::gather(int64_t operand, const Columns& columns, Pack offsets) {
   const auto [base, bytes] = reach(operand, columns, offsets);
   return memory(operand).gather_or_load(base, bytes, columns.live);
+}
+
+Pack OperandCode::gather(int64_t operand, const Columns& columns, const Line& offsets) {
+  const int size = size_of(operand);
+  MemoryCode code = memory(operand);
+  const Virtual step = code.address_of({column_step(operand), offsets.slope, size});
+  const Virtual address =
+      code.address_of({address_of(operand, {columns.first, 0}), offsets.start, size});
+  if (columns.index > 0) {
+    const Virtual skipped = as_.fresh(Bank::general);
+    as_.imul(as_.out<Reg64>(skipped), as_.operand(step), columns.index * as_.lanes());
+    as_.add(as_.in_out<Reg64>(address), as_.operand(skipped));
+  }
+  return code.load_any_step(address, step, columns.live);
 }
 
 void OperandCode::store(int64_t operand, const Columns& columns, Pack elements) {

@@ -13,6 +13,12 @@ struct Columns {
   Virtual live;  // A mask, if they are a row's ragged end.
 };
 
+// An INT64 that changes evenly from column to column, in general registers.
+struct Line {
+  Virtual start;  // At a group's first column.
+  Virtual slope;  // None for a uniform value.
+};
+
 class OperandCode {
  public:
   // Emits what all rows share. rdi points to the cursors.
@@ -23,9 +29,11 @@ class OperandCode {
   void move_to_next_row();
 
   Pack positions(int64_t operand, const Columns& columns);
+  Line position_line(int64_t operand, Virtual first_column);
   // Elements are as in memory. `offset` is optional, and counts elements.
   Pack load(int64_t operand, const Columns& columns, Virtual offset = {});
   Pack gather(int64_t operand, const Columns& columns, Pack offsets);
+  Pack gather(int64_t operand, const Columns& columns, const Line& offsets);
   void store(int64_t operand, const Columns& columns, Pack elements);
 
   // Of a contiguous operand's pack, `offset` elements on. The offset is optional.
@@ -48,6 +56,7 @@ class OperandCode {
   bool needs_ramp(const Node& node) const;
   Xbyak::Address cursor_field(int64_t operand, size_t offset) const;
   Place place_in(Virtual row, int size, const Columns& columns) const;
+  Virtual column_step(int64_t operand);
   Virtual address_of(int64_t operand, const Columns& columns);
 
   Assembler& as_;

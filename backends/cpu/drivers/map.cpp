@@ -4,6 +4,7 @@
 #include <cstring>
 #include <tenon/plugin/parallel.hpp>
 
+#include "drivers/flattening.hpp"
 #include "drivers/primitives.hpp"
 #include "drivers/space.hpp"
 #include "drivers/transpose.hpp"
@@ -34,6 +35,7 @@ class MapPlan {
  public:
   explicit MapPlan(Recipe source)
       : routine_(without_needless_conversions(std::move(source))),
+        flattening_(routine_.recipe()),
         copies_(is_plain_copy(routine_.recipe())),
         cost_(routine_.recipe().cost()) {
     const Recipe& recipe = routine_.recipe();
@@ -45,6 +47,7 @@ class MapPlan {
   }
 
   void run(const tenon_launch& launch) const {
+    if (flattening_.run(launch, launch.threads)) return;
     if (routine_.is_small(launch)) {
       routine_.run_directly(launch);
     } else {
@@ -172,6 +175,7 @@ class MapPlan {
   }
 
   Routine routine_;
+  Flattening flattening_;
   bool copies_;
   int64_t cost_;
   std::vector<int> loaded_;  // The inputs that only LOAD reads.

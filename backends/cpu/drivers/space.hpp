@@ -8,7 +8,7 @@
 namespace tenon::cpu {
 
 template <class T>
-using Few = boost::container::small_vector<T, 12>;
+using Few = boost::container::small_vector<T, 24>;
 
 // Addresses and steps are in bytes, as in a `Cursor`.
 class Space {
@@ -44,7 +44,7 @@ class Space {
  private:
   Few<int64_t> sizes_;
   Few<int64_t> origins_;
-  boost::container::small_vector<int64_t, 48> steps_;
+  boost::container::small_vector<int64_t, 96> steps_;
   const int64_t* parameters_;
 };
 
