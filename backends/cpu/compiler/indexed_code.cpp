@@ -78,6 +78,9 @@ void NodeCode::skip_unless(Value mask, Columns& columns, Label& skip) {
 }
 
 Pack NodeCode::gather(const Node& node, Columns columns) {
+  if (!node_at(node.a).varying && surely_holds(node.b)) {
+    return operands_.load(node.imm, columns, scalar(node.a));
+  }
   const tenon_dtype bits = operands_.size_of(node.imm) == 8 ? TENON_INT64 : TENON_INT32;
   const Pack result = packs_.copy(bits, Pack(as_.splat(0, true)));
   Label skip;

@@ -1,5 +1,6 @@
 #include "compiler/node_code.hpp"
 
+#include <algorithm>
 #include <cstddef>
 
 namespace tenon::cpu {
@@ -36,6 +37,7 @@ NodeCode::NodeCode(RegisterCode& registers, const Schedule& schedule, OperandCod
 
 void NodeCode::emit(std::span<const Value> section, const Group& group) {
   group_ = group;
+  checked_.clear();
   for (const Value value : section) emit_node(value);
 }
 
@@ -89,8 +91,13 @@ void NodeCode::emit_node(Value value) {
       as_.jump(Condition::always, loops_.back().start);
       as_.end_loop();
       as_.bind(loops_.back().exit);
+      checked_.clear();
       return loops_.pop_back();
     case TENON_OP_CHECK:
+      // A carried value changes under its name.
+      if (!node_at(node.a).varying && node_at(node.a).op != TENON_OP_CARRY) {
+        checked_.push_back(node.a);
+      }
       test_any(node.a, false);
       return as_.jump(Condition::nonzero, failures_[node.imm]);
     default: break;
@@ -112,6 +119,11 @@ void NodeCode::test_any(Value condition, bool truth) {
   }
   if (!truth) found = registers_.on_masks(TENON_OP_NOT, found, {});
   registers_.test_masks(found, group_.live ? group_.live : found);
+}
+
+bool NodeCode::surely_holds(Value condition) const {
+  const Node& node = node_at(condition);
+  return node.op == TENON_OP_CONST ? node.imm != 0 : std::ranges::count(checked_, condition) > 0;
 }
 
 void NodeCode::overwrite(Value carry, Value next) {
@@ -223,6 +235,7 @@ void NodeCode::gather_uniform(Value value) {
   const Node& node = node_at(value);
   const Virtual element = operands_.memory(node.imm).address_of(
       {operands_.row(node.imm), scalar(node.a), operands_.size_of(node.imm)});
+  if (surely_holds(node.b)) return load_uniform(value, {element});
   const Virtual zero = as_.address_of_zero();
   load_uniform(value,
                {scalars_.compute(TENON_OP_SELECT, TENON_INT64, scalar(node.b), element, zero)});

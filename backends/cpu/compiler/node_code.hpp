@@ -61,6 +61,7 @@ class NodeCode {
 
   void emit_node(Value value);
   void test_any(Value condition, bool truth);
+  bool surely_holds(Value condition) const;
   void overwrite(Value carry, Value next);
   Operation library_operation(const Node& node) const;
   void call(Operation operation, Value value);
@@ -93,6 +94,7 @@ class NodeCode {
   Group group_;
   std::vector<Held> held_;
   std::deque<Loop> loops_;
+  std::vector<Value> checked_;  // Uniform conditions that every path to here has checked.
   std::map<int64_t, Label> failures_;
 };
 
