@@ -14,7 +14,7 @@ import tenon
 from report import Table
 from sweep_report import SIZE_NAMES
 
-PARTS = ["models", "calls", "bindings", "python", "startup", "training", "sweep"]
+PARTS = ["models", "calls", "bindings", "python", "startup", "training", "sparse", "sweep"]
 # The other libraries read these as they load.
 AVX2_ENVIRONMENT = {
     "ATEN_CPU_CAPABILITY": "avx2",
@@ -82,6 +82,10 @@ def measure(options: argparse.Namespace) -> list[Table]:
         import training
 
         tables += training.measure(options.threads, options.rounds)
+    if "sparse" in parts:
+        import sparse_products
+
+        tables.append(sparse_products.measure(options.threads, options.rounds))
     if names := [name for name in MODEL_NAMES if name in parts or "models" in parts]:
         import models  # It takes seconds to import PyTorch.
 

@@ -86,7 +86,9 @@ Explanation explain(const Operator& op, Device device) {
   if (auto kernels = kernels_on(op, device); !kernels.empty())
     return {"kernel", std::move(kernels)};
   if (!op.defined()) return {"host", kernels_on(op, Device::cpu()), {"a kernel for it"}};
-  return device.is_meta() ? Explanation{"composed"} : try_samples(op, device);
+  // No sample can give a sparse tensor.
+  if (device.is_meta() || family_of(op) == "sparse") return {"composed"};
+  return try_samples(op, device);
 }
 
 std::string reason_text(const Operator& op, const Explanation& explanation) {

@@ -1,5 +1,6 @@
 #include <tenon/device_state.h>
 #include <tenon/lazy_signs.h>
+#include <tenon/own_elements.h>
 #include <tenon/pool.h>
 #include <tenon/recorder.h>
 #include <tenon/tensor.h>
@@ -211,6 +212,7 @@ MemoryFormat Tensor::suggested_memory_format() const {
 }
 
 void* Tensor::data_ptr() const {
+  require_own_elements(*this, "read by address");
   require<DeviceError>(device().is_cpu(), "a tensor on {} has no address; copy it to cpu",
                        device());
   require_resolved(*this, "read by address");
@@ -222,6 +224,7 @@ void* Tensor::data_ptr() const {
 }
 
 void Tensor::read(void* host) const {
+  require_own_elements(*this, "read element by element");
   require(is_contiguous(), "only a contiguous tensor can be read");
   require_resolved(*this, "read as bytes");
   const int64_t size = item_size(dtype());
@@ -233,6 +236,7 @@ Tensor Tensor::view_with(Ints sizes, Ints strides, int64_t offset) const {
 }
 
 Tensor Tensor::view_with(Ints sizes, Ints strides, int64_t offset, DType dtype) const {
+  require_own_elements(*this, "viewed with strides");
   Tensor view = on_storage(storage(), dtype, sizes, strides, offset);
   view.body_->base = root_of(body_);
   if (keys() != 0) [[unlikely]] {
@@ -261,6 +265,8 @@ Tensor Tensor::view_contiguous(Ints sizes) const {
 }
 
 void Tensor::become(const Tensor& other) const {
+  require_own_elements(*this, "given other memory");
+  require_own_elements(other, "viewed with strides");
   if (this_thread.recorder != nullptr && !storage()->is_placeholder()) {
     throw Unrecordable("a recording can't change the shape of its inputs");
   }
@@ -281,6 +287,7 @@ void Tensor::become(const Tensor& other) const {
 }
 
 void Tensor::set_layout(Ints sizes, Ints strides) const {
+  require_own_elements(*this, "given strides");
   Body body = new_body(dtype(), device());
   storage()->grow(set_strided(*body, sizes, strides, storage_offset()));
   body->storage = storage();

@@ -6,6 +6,7 @@
 #include "lazy_signs.h"
 #include "named/names.h"
 #include "profile/profiler.h"
+#include "sparse/overrides.h"
 
 namespace tenon {
 namespace {
@@ -25,7 +26,7 @@ constinit const std::array<KeyHandler, kDispatchKeyCount> kKeyHandlers{
 
     named::carry_names,
 
-    unhandled,  // Sparse
+    sparse::handle_call,
 
     unhandled,  // Quantized
 

@@ -41,6 +41,7 @@ foreach family : [
   'recurrent',
   'reductions',
   'sorting',
+  'sparse',
   'special',
   'spectral',
   'statistics',

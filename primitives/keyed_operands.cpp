@@ -1,5 +1,6 @@
 // Primitives read memory as it is, so they can't be given a tensor whose keys say more.
 #include <tenon/lazy_signs.h>
+#include <tenon/own_elements.h>
 
 #include <algorithm>
 
@@ -53,6 +54,7 @@ Tensor resolved(const Tensor& tensor) {
 }  // namespace
 
 Tensor plain_input(const Tensor& tensor) {
+  require_own_elements(tensor, "a primitive's operand");
   require_untracked(tensor);
   return resolved(tensor);
 }
@@ -71,7 +73,9 @@ void Launch::settle_keys() {
   });
   for (const Span<Item> items : {Span<Item>(inputs_), Span<Item>(outputs_)}) {
     for (const Item& item : items) {
-      if (differentiable && item.tensor().defined()) require_untracked(item.tensor());
+      if (!item.tensor().defined()) continue;
+      require_own_elements(item.tensor(), "a primitive's operand");
+      if (differentiable) require_untracked(item.tensor());
     }
   }
   if ((keys_ & kLazySigns) == 0) return;

@@ -35,13 +35,15 @@ tenon_status tenon_tensor_describe(tenon_tensor* tensor, tenon_tensor_info* info
                                    tenon_error** error) {
   return guarded(__func__, error, [&] {
     const Tensor self = given_tensor(tensor);
+    const bool has_address =
+        self.device().is_cpu() && signs_of(self) == 0 && !self.has_key(DispatchKey::Sparse);
     *given(info, "info") = {
         .rank = self.dim(),
         .sizes = self.sizes().data(),
         .strides = self.strides().data(),
         .storage_offset = self.storage_offset(),
         .numel = self.numel(),
-        .data = self.device().is_cpu() && signs_of(self) == 0 ? self.data_ptr() : nullptr,
+        .data = has_address ? self.data_ptr() : nullptr,
         .device = self.device().code(),
         .dtype = static_cast<tenon_dtype>(self.dtype()),
         .contiguous = self.is_contiguous(),

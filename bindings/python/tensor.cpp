@@ -4,6 +4,7 @@
 #include <nanobind/stl/vector.h>
 #include <tenon/named.h>
 #include <tenon/syntax.h>
+#include <tenon/tensor_layout.h>
 
 #include "long_calls.h"
 #include "tensor_object.h"
@@ -50,6 +51,7 @@ void bind_layout(nb::class_<Tensor>& tensor) {
       .def_prop_ro("ndim", &Tensor::dim)
       .def_prop_ro("dtype", [](const Tensor& self) { return to_string(self.dtype()); })
       .def_prop_ro("device", [](const Tensor& self) { return to_string(self.device()); })
+      .def_prop_ro("layout", [](const Tensor& self) { return to_string(layout_of(self)); })
       .def("dim", &Tensor::dim)
       .def("numel", &Tensor::numel)
       .def("element_size", [](const Tensor& self) { return item_size(self.dtype()); })

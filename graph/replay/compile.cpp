@@ -5,6 +5,7 @@
 #include <tenon/lazy_signs.h>
 #include <tenon/log.h>
 #include <tenon/providers.h>
+#include <tenon/tensor_layout.h>
 
 #include <algorithm>
 #include <list>
@@ -105,6 +106,13 @@ class FullArguments {
   SmallVector<Value, 8> values_;
 };
 
+// The work on a sparse tensor depends on its entries, which no signature holds.
+bool has_sparse(Span<Value> arguments) {
+  return std::ranges::any_of(arguments, [](const Value& argument) {
+    return std::ranges::any_of(argument.tensors(), is_sparse);
+  });
+}
+
 // The function, for one signature.
 struct Recorded {
   Recorded(const CompiledFunction::Function& function, Span<Value> arguments) {
@@ -142,7 +150,7 @@ class CompiledFunction::Cache {
   std::vector<Boxed> call(Span<Value> arguments) {
     // Inside another recording the work joins that one, and a layer must see each operator.
     if (this_thread.recorder == nullptr && this_thread.layers == 0 &&
-        !GradientEffects::have_history(arguments)) {
+        !GradientEffects::have_history(arguments) && !has_sparse(arguments)) {
       open_host_plugins();
       if (const auto recorded = find_or_record(arguments)) {
         if (auto results = recorded->replay(arguments)) {

@@ -1,5 +1,6 @@
 #include "graph.h"
 
+#include <tenon/own_elements.h>
 #include <tenon/thread_state.h>
 
 namespace tenon::graph {
@@ -114,6 +115,7 @@ std::vector<Boxed> record(Graph& graph, const std::function<std::vector<Boxed>()
   for (const Boxed& result : results) {
     for (const Tensor& tensor : result.tensors()) {
       if (!tensor.defined()) continue;
+      require_own_elements(tensor, "a recording's result");
       Buffer& buffer = recorder.meet(tensor.storage().get());
       if (buffer.role == Buffer::Temporary) buffer.role = Buffer::Result;
     }

@@ -13,6 +13,8 @@ namespace {
 
 // Undoes broadcasting, promotion, and the move of a tensor of rank 0 to another device.
 Tensor fitted(Tensor grad, const Node::Output& wanted) {
+  require<NotImplementedError>(!grad.has_key(DispatchKey::Sparse),
+                               "a gradient can't be sparse; leave sparse and sparse_grad false");
   if (grad.sizes() != Ints(wanted.sizes)) {
     Shape axes;
     for (int64_t axis = 0; axis < grad.dim(); ++axis) {

@@ -1,5 +1,6 @@
 // The autograd key: what happens to a call in which some tensor requires a gradient.
 #include <tenon/generated/functions.h>
+#include <tenon/tensor_layout.h>
 
 #include <algorithm>
 
@@ -136,7 +137,14 @@ void change_view_in_place(const Operator& op, const Value* arguments, Results& r
 void handle_call(const Operator& op, const Value* arguments, Results& results) {
   // Views whose base has gained a history since they were made get their key here.
   for (const Value& argument : op.all_of(arguments)) {
-    for (const Tensor& tensor : argument.tensors()) history_of(tensor);
+    for (const Tensor& tensor : argument.tensors()) {
+      if (is_sparse(tensor)) {
+        fail<NotImplementedError>(
+            "it has no derivative with a {} operand; detach the others, or use to_dense",
+            layout_of(tensor));
+      }
+      history_of(tensor);
+    }
   }
   if (op.derivative != nullptr || !op.defined()) return call_with_rules(op, arguments, results);
   if (op.form == Form::InPlaceView) return change_view_in_place(op, arguments, results);

@@ -158,14 +158,7 @@ void Definitions::refuse(std::string_view name, const char* reason) {
 
 Defined Definitions::define_checked(std::string_view name, const TypedFunction& function) {
   const Schema& schema = *listed(name).schema;
-  bool fits = function.result_count == schema.results.size();
-  size_t next = 0;
-  for (const TypedFunction::Parameter& parameter : function.parameters) {
-    fits =
-        fits && next < schema.arguments.size() && takes_argument(parameter, schema.arguments[next]);
-    next += parameter.width;
-  }
-  require(fits && next == schema.arguments.size(), "a definition doesn't match {}", schema.text);
+  require(fits_schema(function, schema), "a definition doesn't match {}", schema.text);
   return define_boxed(name, function.run, function.address);
 }
 

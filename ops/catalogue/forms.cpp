@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "sparse/parts.h"
 #include "strict_outs.h"
 #include "table.h"
 
@@ -26,8 +27,10 @@ void write_result(const Tensor& to, const Tensor& result, bool resizable) {
   require<DeviceError>(result.device() == to.device(),
                        "the result is on {}, but its tensor is on {}", result.device(),
                        to.device());
+  require(resizable || to.sizes() == result.sizes(),
+          "the result is {}, which can't be written in place to {}", result, to);
+  if (is_sparse(to) || is_sparse(result)) return sparse::overwrite(to, result);
   if (to.sizes() != result.sizes()) {
-    require(resizable, "the result is {}, which can't be written in place to {}", result, to);
     const bool dense = is_dense(result.sizes(), result.strides());
     to.set_layout(result.sizes(),
                   dense ? Shape(result.strides()) : contiguous_strides(result.sizes()));

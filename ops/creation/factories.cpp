@@ -2,13 +2,19 @@
 #include <algorithm>
 
 #include "options.h"
+#include "sparse/parts.h"
 
 namespace tenon {
 namespace {
 
 using Format = std::optional<MemoryFormat>;
 
+bool asks_for_sparse(const TensorOptions& options) {
+  return options.layout && options.layout != Layout::Strided;
+}
+
 Tensor make_empty(Results& results, Ints sizes, const TensorOptions& options, Format format) {
+  if (asks_for_sparse(options)) return sparse::all_zeros(sizes, options);
   if (!format) return make_new(results, sizes, options);
   return make_strided(results, sizes, strides_for(sizes, *format), options);
 }
@@ -63,6 +69,7 @@ Tensor overwritten(const Tensor& grad) { return zeros_like(grad); }
 template <int kValue>
 void define_constant(Definitions& d, const std::string& name) {
   d.define(name, [](Results& results, Ints sizes, const TensorOptions& options) {
+     if (kValue == 0 && asks_for_sparse(options)) return sparse::all_zeros(sizes, options);
      return fill_with(make_new(results, sizes, options), kValue);
    }).samples(R"(
     [3,4]

@@ -8,7 +8,7 @@ namespace tenon {
 inline void require_strided(const TensorOptions& options) {
   const Layout layout = options.layout.value_or(Layout::Strided);
   require<NotImplementedError>(layout == Layout::Strided,
-                               "the {} layout is not implemented; only strided is", layout);
+                               "it makes only strided tensors, not {} ones", layout);
 }
 
 // On `cpu`, for that device or else the first that has pinned memory.

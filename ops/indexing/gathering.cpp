@@ -119,7 +119,7 @@ void define_gathering(Definitions& d) {
           "int64[1]:{2}");
   d.define("gather_backward", [](const Tensor& grad, const Tensor& self, int64_t dim,
                                  const Tensor& index, bool sparse) {
-     require<NotImplementedError>(!sparse, "gradients are dense; leave sparse_grad false");
+     if (sparse) return _gather_sparse_backward(self, dim, index, grad);
      return add_elements_to_zeros(grad, self.sizes(), dim, index);
    }).samples("t[2,5], t[3,3], 1, int64[2,5]:0..3, False\n !t[1], t[2], 0, int64[1]:{2}, False");
 }

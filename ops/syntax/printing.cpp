@@ -9,6 +9,7 @@
 #include <cmath>
 #include <ostream>
 
+#include "sparse/parts.h"
 #include "views/axes.h"
 
 namespace tenon {
@@ -108,10 +109,25 @@ class RowWriter {
   size_t next_ = 0;
 };
 
+// Each part starts a line.
+std::string sparse_text(const Tensor& tensor) {
+  const sparse::Parts parts = sparse::parts_of(tensor);
+  const bool by_rows = sparse::compressed_axis(parts.layout) == 0;
+  std::string text = fmt::format("{} {}", parts.layout, tensor);
+  const auto add_part = [&](const char* name, const Tensor& part) {
+    text += fmt::format("\n{}:\n{}", name, to_string(part));
+  };
+  if (!parts.is_coo()) add_part(by_rows ? "crow_indices" : "ccol_indices", parts.offsets);
+  add_part(parts.is_coo() ? "indices" : by_rows ? "col_indices" : "row_indices", parts.indices);
+  add_part("values", parts.values);
+  return text;
+}
+
 }  // namespace
 
 std::string to_string(const Tensor& tensor) {
   if (!tensor.defined()) return "None";
+  if (is_sparse(tensor)) return sparse_text(tensor);
   const bool on_meta = tensor.device().is_meta();
   std::string text(kOpening);
   text += on_meta ? "..." : tensor.numel() == 0 ? "[]" : RowWriter(tensor).block(0);

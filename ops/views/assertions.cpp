@@ -1,6 +1,7 @@
 // The assertions and messages of exported programs.
 #include <tenon/definitions.h>
 #include <tenon/recorder.h>
+#include <tenon/tensor_layout.h>
 #include <tenon/thread_state.h>
 
 #include <iostream>
@@ -22,7 +23,7 @@ void assert_metadata(const Tensor& a, OptionalInts sizes, OptionalInts strides,
   expect("strides", strides, a.strides());
   expect("dtype", dtype, a.dtype());
   expect("device", device, a.device());
-  expect("layout", layout, Layout::Strided);
+  expect("layout", layout, layout_of(a));
 }
 
 void assert_true(const Tensor& self, std::string_view message) {

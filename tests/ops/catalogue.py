@@ -11,5 +11,6 @@ def group(name):
 
 
 DENSE = group("dense")
+SPARSE = group("sparse")
 # Their arguments aren't plain tensors, so each of these groups has a test file of its own.
-TESTED_APART = group("named")
+TESTED_APART = group("named") | SPARSE

@@ -72,7 +72,7 @@ def test_copies_between_devices_convert_broadcast_and_keep_layouts(mock_device):
 
 def test_other_layouts_are_refused_by_name():
     with pytest.raises(NotImplementedError, match="sparse_coo"):
-        tenon.call("aten::zeros", [2], layout="sparse_coo")
+        tenon.call("aten::ones", [2], layout="sparse_coo")
 
 
 @pytest.mark.parametrize("bounds", [(-1000, 1000, 0.1), (0.5, 2**24 + 99, 1), (5, -5, -1 / 3)])

@@ -27,4 +27,16 @@ inline bool takes_argument(const TypedFunction::Parameter& parameter, const Argu
          (parameter.optional == argument.optional || wanted == ArgumentType::Tensor);
 }
 
+// Whether a function can be the schema's definition.
+inline bool fits_schema(const TypedFunction& function, const Schema& schema) {
+  size_t next = 0;
+  for (const TypedFunction::Parameter& parameter : function.parameters) {
+    if (next >= schema.arguments.size() || !takes_argument(parameter, schema.arguments[next])) {
+      return false;
+    }
+    next += parameter.width;
+  }
+  return next == schema.arguments.size() && function.result_count == schema.results.size();
+}
+
 }  // namespace tenon
