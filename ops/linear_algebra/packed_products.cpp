@@ -129,9 +129,15 @@ class Weights {
   Zeros kind_;
 };
 
-// The layout for CPUs is PyTorch's with AVX-512: blocks of 64 rows, each stored column by column,
-// where a byte has rows i and i + 32. In a last, shorter block, a byte has two rows that adjoin.
-constexpr int64_t kBlockRows = 64;
+// The layout for CPUs is the one that PyTorch uses on this processor, if that is an x86-64 with
+// AVX2: blocks of rows, each stored column by column, where a byte has two rows half a block apart.
+// In a last, shorter block, a byte has two rows that adjoin.
+int64_t block_rows() {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx512bw")) return 64;
+#endif
+  return 32;
+}
 
 Tensor pack_for_cpu(const Tensor& weight, int64_t /*inner_tiles*/) {
   require_layout(weight, DType::Int32, 2);
@@ -139,11 +145,11 @@ Tensor pack_for_cpu(const Tensor& weight, int64_t /*inner_tiles*/) {
   const int64_t k = weight.size(1);
   require(n % 16 == 0 && k % 2 == 0, "the sizes must be multiples of 16 and 2, but it is {}",
           weight);
-  const int64_t blocks = n / kBlockRows;
+  const int64_t rows = block_rows();
+  const int64_t blocks = n / rows;
   const Tensor codes = to(weight, DType::UInt8);
-  const Tensor whole =
-      reshape(slice(codes, 0, 0, blocks * kBlockRows), {blocks, 2, kBlockRows / 2, k});
-  const Tensor rest = t(slice(codes, 0, blocks * kBlockRows));
+  const Tensor whole = reshape(slice(codes, 0, 0, blocks * rows), {blocks, 2, rows / 2, k});
+  const Tensor rest = t(slice(codes, 0, blocks * rows));
   return view(pack_pairs(cat({flatten(permute(whole, {0, 3, 2, 1})), flatten(rest)})), {n, k / 2});
 }
 
@@ -154,9 +160,10 @@ Tensor multiply_for_cpu(const Tensor& x, const Tensor& packed, int64_t group,
   const int64_t k = packed.size(1) * 2;
   require(n % 16 == 0, "the number of rows must be a multiple of 16, but mat2 is {}", packed);
   const Weights weights(x, {n, k}, group, scales);
-  const int64_t blocks = n / kBlockRows;
-  const int64_t split = blocks * kBlockRows;
-  const Tensor whole = reshape(slice(packed, 0, 0, split), {blocks, k, 1, kBlockRows / 2});
+  const int64_t rows = block_rows();
+  const int64_t blocks = n / rows;
+  const int64_t split = blocks * rows;
+  const Tensor whole = reshape(slice(packed, 0, 0, split), {blocks, k, 1, rows / 2});
   weights.decode(0, expand(transpose(whole, 0, 1), {-1, -1, 2, -1}), 2);
   const Tensor rest = reshape(slice(packed, 0, split), {k, (n - split) / 2, 1});
   weights.decode(split, expand(rest, {-1, -1, 2}), 2);
