@@ -157,7 +157,7 @@ void define_reshaping(Definitions& d) {
       .samples(kViewSamples)
       .derivative("self <- grad, self.sizes", reshaped_gradient);
   d.define("_unsafe_view",
-           [](const Tensor& self, Ints sizes) { return view_with_sizes(self, sizes); })
+           [](const Tensor& self, Ints sizes) { return detach(view_with_sizes(self, sizes)); })
       .returns_input()
       .samples(kViewSamples)
       .derivative("self <- grad, self.sizes", reshaped_gradient);

@@ -76,7 +76,9 @@ TEST(Results, OutFormsResizeAndReturnTheirTensor) {
   const Tensor out = empty({0});
   EXPECT_TRUE(add_out(out, x, x).is_same(out));
   EXPECT_TRUE(same(out, tensor({0., 2., 4.})));
-  cat_out(out, {out, x});
+  EXPECT_NE(message_of<ValueError>([&] { cat_out(out, {out, x}); }).find("overlaps"),
+            std::string::npos);
+  cat_out(out, {out.clone(), x});
   EXPECT_TRUE(same(out, tensor({0., 2., 4., 0., 1., 2.})));
 }
 
