@@ -12,6 +12,7 @@ project(
     'c_std=c99',
     'cpp_std=c++20',
     'warning_level=2',
+    'pkgconfig.relocatable=true',
   ],
 )
 
@@ -77,9 +78,14 @@ import('pkgconfig').generate(
 subdir('bindings/dlpack')
 subdir('bindings/c')
 subdir('bindings/python')
+subdir('packaging')
 subdir('bench')
 
-gtest_dep = dependency('gtest', main: true, required: get_option('tests'))
+gtest_dep = dependency(
+  'gtest',
+  main: true,
+  required: get_option('tests').disable_auto_if(meson.is_subproject()),
+)
 if gtest_dep.found()
   subdir('tests')
   subdir('examples/cpp')

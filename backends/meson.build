@@ -26,6 +26,7 @@ foreach name, device : extended_devices
     output: 'libtenon_@0@.extends'.format(name),
     command: ['echo', device],
     capture: true,
+    install_tag: 'runtime',
     install_dir: plugin_install_dir,
   )
 endforeach

@@ -19,6 +19,8 @@ configure_file(
   },
 )
 
+# In a wheel, a script starts the program, since only libdir has a known place there.
+cli_dir = get_option(get_option('wheel') ? 'libdir' : 'bindir')
 tenon_cli = executable(
   'tenon',
   'backends.cpp',
@@ -30,8 +32,9 @@ tenon_cli = executable(
   link_whole: command_line,
   dependencies: [tenon_dep, conformance_dep],
   install: true,
+  install_dir: cli_dir,
   install_rpath: '$ORIGIN' / fs.relative_to(
     get_option('prefix') / get_option('libdir'),
-    get_option('prefix') / get_option('bindir'),
+    get_option('prefix') / cli_dir,
   ),
 )
