@@ -18,7 +18,7 @@ dependencies:
   - libhwy>=1.2
   - sleef>=3.6
   - xbyak>=7
-  - dlpack>=1.0
+  - dlpack>=1.3
   - nanobind>=2
   - nlohmann_json>=3.11
   - simdjson

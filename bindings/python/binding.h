@@ -22,6 +22,10 @@ std::string path_from_python(nb::handle path);
 Tensor from_dlpack(nb::handle array);
 void bind_dlpack(nb::module_& module, nb::class_<Tensor>& tensor);
 
+// dlpack_c_exchange.cpp. The first gives an undefined tensor where `__dlpack__` has to be used.
+Tensor take_by_c_exchange(nb::handle array);
+nb::object lend_by_c_exchange(const Tensor& tensor, nb::handle type);
+
 void bind_autograd(nb::module_& module, nb::class_<Tensor>& tensor);
 void bind_tensor(nb::module_& module);
 void bind_compile(nb::module_& module);

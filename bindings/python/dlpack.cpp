@@ -88,8 +88,10 @@ nb::object capsule_of(nb::handle array, Device device) {
 
 Tensor from_dlpack(nb::handle array) {
   if (nb::isinstance<Tensor>(array)) return nb::cast<Tensor>(array);
-  require<TypeError>(nb::hasattr(array, "__dlpack__"), "a {} has no __dlpack__ method",
-                     nb::inst_name(array).c_str());
+  if (Tensor shared = take_by_c_exchange(array); shared.defined()) return shared;
+  if (!nb::hasattr(array, "__dlpack__")) {
+    fail<TypeError>("a {} has no __dlpack__ method", nb::inst_name(array).c_str());
+  }
   const Device device = device_of(array);
   const nb::object capsule = capsule_of(array, device);
   const bool versioned = PyCapsule_IsValid(capsule.ptr(), kFresh<DLManagedTensorVersioned>) != 0;
@@ -107,6 +109,8 @@ void bind_dlpack(nb::module_& module, nb::class_<Tensor>& tensor) {
   });
   module.def("from_dlpack", from_dlpack,
              "A tensor that shares an array's memory. If that is read-only, so is the tensor.");
+  module.def("share_as", lend_by_c_exchange,
+             "A host tensor, as an array of a type that has DLPack's C exchange API.");
   tensor.def("__dlpack__", to_dlpack, nb::kw_only(), "stream"_a = nb::none(),
              "max_version"_a = nb::none(), "dl_device"_a = nb::none(), "copy"_a = nb::none());
   tensor.def("__dlpack_device__", [](const Tensor& self) {

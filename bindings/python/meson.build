@@ -35,6 +35,7 @@ python_sources = files(
   'compile.cpp',
   'conversions.cpp',
   'dlpack.cpp',
+  'dlpack_c_exchange.cpp',
   'functions.cpp',
   'indexing.cpp',
   'layers.cpp',

@@ -99,3 +99,26 @@ def test_a_device_tensor_leaves_only_as_a_copy(mock_device):
     with pytest.raises(BufferError, match="copy it to cpu"):
         tensor.__dlpack__()
     assert np.from_dlpack(tensor, device="cpu").tolist() == [0, 1, 2]
+
+
+def test_pytorchs_tensors_cross_by_the_c_exchange_api(monkeypatch):
+    monkeypatch.delattr(torch.Tensor, "__dlpack__")
+    original = torch.arange(6.0).view(2, 3).T[1:]
+    back = tenon._native.share_as(tenon.from_dlpack(original), torch.Tensor)
+    assert back.data_ptr() == original.data_ptr() and back.stride() == original.stride()
+    del original
+    assert back.tolist() == [[1, 4], [2, 5]]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: torch.ones(2, requires_grad=True),
+        lambda: torch.tensor([1j]).conj(),
+        lambda: torch.tensor([1j]).conj().imag,
+        lambda: torch.ones(2).to_sparse(),
+    ],
+)
+def test_pytorchs_tensors_that_memory_alone_does_not_describe(make):
+    with pytest.raises(BufferError):
+        tenon.from_dlpack(make())

@@ -7,7 +7,7 @@ import torch
 from torch._dynamo.backends.common import aot_autograd
 from torch._guards import TracingContext
 
-from ._native import Tensor, call, compile, from_dlpack, manual_seed
+from ._native import Tensor, call, compile, from_dlpack, manual_seed, share_as
 from .torch_graph import Graph, in_order_of, to_device
 
 
@@ -49,6 +49,7 @@ class _Compiled:
             node.meta.get("val") if isinstance(node, torch.fx.Node) else None
             for node in nodes[-1].args[0]
         ]
+        self._homes = [str(getattr(x, "device", None)) for x in self._traced]
         self._visible = range(len(self._traced))[:visible_count]
         self._written = [
             i
@@ -85,8 +86,8 @@ class _Compiled:
         for original, written in copied:
             call("aten::copy_", from_dlpack(original.detach()), written)
         return [
-            _to_torch(x, traced) if isinstance(x, Tensor) else x
-            for x, traced in zip(results, self._traced, strict=True)
+            _to_torch(x, home) if isinstance(x, Tensor) else x
+            for x, home in zip(results, self._homes, strict=True)
         ]
 
 
@@ -95,8 +96,9 @@ def _resolved(tensor: Tensor) -> Tensor:
     return plain
 
 
-def _to_torch(tensor: Tensor, traced: Any) -> Any:
-    home = str(traced.device)
+def _to_torch(tensor: Tensor, home: str) -> Any:
     if tensor.device != home:
         tensor = call("aten::to.device", tensor, home, tensor.dtype)
+    if home == "cpu" and hasattr(torch.Tensor, "__dlpack_c_exchange_api__"):
+        return share_as(tensor, torch.Tensor)
     return torch.from_dlpack(tensor)
