@@ -23,6 +23,8 @@ add_project_arguments('-ffp-contract=off', '-Wno-missing-field-initializers', la
 # The core looks for plugins in this folder, beside itself.
 plugin_folder = 'tenon-plugins'
 plugin_install_dir = get_option('libdir') / plugin_folder
+# Some builds of pkg-config take the prefix to be two folders up, which a multiarch libdir isn't.
+pkgconfig_dir = get_option('datadir') / 'pkgconfig'
 
 subdir('plugin_api')
 subdir('backends')
@@ -69,6 +71,7 @@ alias_target('runtime', tenon_cli, plugin_targets)
 import('pkgconfig').generate(
   libtenon,
   description: 'A tensor library with PyTorch\'s operator set, whose devices are plugins',
+  install_dir: pkgconfig_dir,
   libraries: [tenon_dep, fmt_dep, '-Wl,-rpath,${rpath}', '-Wl,-rpath-link,${rpath}'],
   variables: {'rpath': '${libdir}'},
   uninstalled_variables: {'rpath': '${prefix}:' + fmt_dep.get_variable('libdir')},

@@ -13,8 +13,7 @@ install_data('exports.map', install_dir: get_option('includedir') / 'tenon/plugi
 import('pkgconfig').generate(
   name: 'tenon-plugin',
   description: 'The headers for writing a Tenon plugin',
-  # Some builds of pkg-config take the prefix to be two folders up, which a multiarch libdir isn't.
-  install_dir: get_option('datadir') / 'pkgconfig',
+  install_dir: pkgconfig_dir,
   libraries: [
     '-Wl,--version-script=${exports}',
     '-Wl,--exclude-libs,ALL',

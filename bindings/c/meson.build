@@ -54,6 +54,7 @@ alias_target('c_api', libtenon_c, tenon_cli, plugin_targets)
 
 import('pkgconfig').generate(
   name: 'tenon-c',
+  install_dir: pkgconfig_dir,
   description: 'The C API of Tenon, a tensor library with PyTorch\'s operator set',
   libraries: ['-L${library}', '-ltenon-c', '-Wl,-rpath,${library}', '-Wl,-rpath-link,${needed}'],
   extra_cflags: ['-I${headers}', '-I${generated}', '-I${types}'],

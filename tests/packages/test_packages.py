@@ -118,9 +118,10 @@ def test_a_cmake_project(moved_tree, consumer, home):
     check_consumer(consumer / "build", consumer / "build/libtenon_plain.so", home)
 
 
-def test_pkg_config(moved_tree, consumer, home):
-    folders = [str(path) for path in moved_tree.rglob("pkgconfig")]
-    env = BUILDING | {"PKG_CONFIG_PATH": ":".join([*folders, BUILDING["PKG_CONFIG_PATH"]])}
+def test_pkg_config(moved_tree, consumer, tmp_path, home):
+    link = tmp_path / "no accents"  # pkg-config 0.29 splits their bytes with backslashes.
+    link.symlink_to(moved_tree)
+    env = BUILDING | {"PKG_CONFIG_PATH": f"{link}/share/pkgconfig:{BUILDING['PKG_CONFIG_PATH']}"}
     run("meson", "setup", "build", cwd=consumer, env=env)
     run("ninja", "-C", "build", cwd=consumer, env=env)
     check_consumer(consumer / "build", consumer / "build/libtenon_plain.so", home)
@@ -140,6 +141,9 @@ def test_a_meson_wrap(commit, consumer, tmp_path, home):
     env = BUILDING | {name: f"{launcher} {BUILDING[name]}" for name in ("CC", "CXX")}
     tree = tmp_path / "installed"
     run("meson", "setup", "build", f"--prefix={tree}", "--libdir=lib", cwd=consumer, env=env)
+    # At setup, a subproject's buildtype overrides its optimisation level, which the cache needs.
+    run("meson", "setup", "--reconfigure", "build", "-Dtenon:optimization=2", cwd=consumer, env=env)
+    assert " -O3 " not in (consumer / "build/compile_commands.json").read_text()
     run("ninja", "-C", "build", "-j", JOBS, "install", cwd=consumer, env=env)
     shutil.rmtree(consumer)
     check_consumer(tree / "bin", tree / "lib/libtenon_plain.so", home)
@@ -165,7 +169,9 @@ def test_the_wheel_needs_no_conda_environment(commit, tmp_path, home):
     assert any("licenses/bundled/fmt/" in name for name in zipfile.ZipFile(wheel).namelist())
     venv = tmp_path / ACCENTS
     run(sys.executable, "-m", "venv", "--without-pip", venv)
-    run(sys.executable, "-m", "pip", "--python", venv / "bin/python", "install", "--no-index", wheel)
+    run(
+        sys.executable, "-m", "pip", "--python", venv / "bin/python", "install", "--no-index", wheel
+    )
     check_command(venv / "bin/tenon", venv, home)
     loaded = check_python(venv / "bin/python", venv, home)
 
