@@ -31,16 +31,20 @@ def is_elf(path: Path) -> bool:
 
 
 def private_name(library: Path) -> str:
-    """One that no other package has loaded. LLVM's OpenMP keeps its own: two copies would abort."""
-    real = library.resolve().name
-    return real if real == "libomp.so" else library.name.replace(".so", "-tenon.so", 1)
+    """One that no other package has loaded."""
+    return library.name.replace(".so", "-tenon.so", 1)
+
+
+def file_for(library: Path) -> Path:
+    """conda's libgomp.so.1 is LLVM's runtime, which aborts beside a copy of itself. GNU's won't."""
+    return library.with_name("libgomp.so.1.0.0") if library.name == "libgomp.so.1" else library
 
 
 def bundle(own: list[Path], folder: Path) -> set[Path]:
     """Copies what these binaries need into the folder, and points them all there."""
     needed = {path for binary in own for path in libraries_of(binary)}
     needed = {path for path in needed if not path.name.startswith(LEFT_TO_THE_SYSTEM)}
-    copies = {folder / private_name(path): path for path in needed}
+    copies = {folder / private_name(path): file_for(path) for path in needed}
     for copy, path in copies.items():
         run("strip", "--strip-unneeded", path, "-o", copy)
         run("patchelf", "--set-soname", copy.name, copy)
@@ -49,7 +53,7 @@ def bundle(own: list[Path], folder: Path) -> set[Path]:
         relative = folder.relative_to(binary.parent, walk_up=True)
         run("patchelf", *renames, binary)
         run("patchelf", "--set-rpath", f"$ORIGIN/{relative}", binary)
-    return needed
+    return set(copies.values())
 
 
 def copy_licences(libraries: set[Path], folder: Path) -> None:
