@@ -7,6 +7,7 @@ import argparse
 import json
 import re
 import shutil
+import struct
 import subprocess
 import sys
 import tempfile
@@ -40,6 +41,20 @@ def file_for(library: Path) -> Path:
     return library.with_name("libgomp.so.1.0.0") if library.name == "libgomp.so.1" else library
 
 
+def demote_unique_symbols(library: Path) -> None:
+    """The loader merges these by name, which corrupts the locales of two copies of libstdc++."""
+    dynamic_symbols, gnu_unique, weak, symbol_size = 11, 10, 2, 24
+    elf = bytearray(library.read_bytes())
+    table, header_size, count = struct.unpack_from("<Q10xHH", elf, 40)
+    for header in range(table, table + count * header_size, header_size):
+        kind, start, size = struct.unpack_from("<4xI16xQQ", elf, header)
+        if kind == dynamic_symbols:
+            for info in range(start + 4, start + size, symbol_size):
+                if elf[info] >> 4 == gnu_unique:
+                    elf[info] = weak << 4 | elf[info] & 15
+    library.write_bytes(elf)
+
+
 def bundle(own: list[Path], folder: Path) -> set[Path]:
     """Copies what these binaries need into the folder, and points them all there."""
     needed = {path for binary in own for path in libraries_of(binary)}
@@ -51,6 +66,7 @@ def bundle(own: list[Path], folder: Path) -> set[Path]:
     renames = [word for x in needed for word in ("--replace-needed", x.name, private_name(x))]
     for binary in [*own, *copies]:
         relative = folder.relative_to(binary.parent, walk_up=True)
+        demote_unique_symbols(binary)
         run("patchelf", *renames, binary)
         run("patchelf", "--set-rpath", f"$ORIGIN/{relative}", binary)
     return set(copies.values())
