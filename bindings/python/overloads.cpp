@@ -67,7 +67,10 @@ bool place(const Overload& overload, Arguments& given, Placement& placed) {
     if (sizes == nullptr) return false;
   }
   for (const NamedValue& item : given.named()) {
-    const size_t index = overload.find(item.name);
+    // The first of several may itself be named `out`.
+    const bool is_tuple_of_outs = item.value.kind == TENON_VALUE_TENSORS && item.name == "out" &&
+                                  overload.first_out + 1 < values.size();
+    const size_t index = is_tuple_of_outs ? values.size() : overload.find(item.name);
     if (index < values.size() && values[index] == nullptr) {
       values[index] = &item.value;
     } else if (index < values.size() || !place_extra(overload, item, given, placed)) {

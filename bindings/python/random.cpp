@@ -20,8 +20,8 @@ void bind_random(nb::module_& module) {
           "seed"_a = nb::none())
       .def(
           "manual_seed",
-          [](const Generator& self, uint64_t seed) -> const Generator& {
-            self.set_seed(seed);
+          [](const Generator* self, uint64_t seed) {
+            self->set_seed(seed);
             return self;
           },
           "seed"_a, nb::rv_policy::reference, "Starts the stream again.");
