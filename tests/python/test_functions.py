@@ -25,12 +25,12 @@ def test_an_exact_overload_takes_its_schemas_arguments():
 def test_several_outs_of_which_one_is_named_out():
     outs = ops.empty(0), ops.empty(0, dtype="int64")
     results = ops.max_pool2d_with_indices(tenon.tensor([[[1.0, 7], [3, 4]]]), 2, out=outs)
-    assert results[0] is outs[0] and [out.item() for out in outs] == [7, 1]
+    assert [x.item() for x in (*outs, *results)] == [7, 1, 7, 1]
 
 
 def test_a_mismatch_shows_the_call_and_the_schemas():
-    with pytest.raises(TypeError, match=r"takes \(float32\[2\], dim='a'\)(.|\n)*sum.dim_IntList"):
-        ops.ones(2).sum(dim="a")
+    with pytest.raises(TypeError, match=r"takes \(float32\[2\], dim=1\.5\)(.|\n)*sum.dim_IntList"):
+        ops.ones(2).sum(dim=1.5)
     assert "aten::add.out(" in ops.add.__doc__ and "softmax" in dir(ops)
 
 

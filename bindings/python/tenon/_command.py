@@ -11,4 +11,4 @@ def main() -> None:
     program = Path(__file__).parents[1] / ".tenon.mesonpy.libs/tenon"
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
-    os.execv(program, [program, *sys.argv[1:]])
+    os.execv(program, [str(program), *sys.argv[1:]])
