@@ -8,6 +8,7 @@
 #include <tenon/tensor_layout.h>
 
 #include <algorithm>
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <list>
 #include <mutex>
 
@@ -41,10 +42,9 @@ class Signature {
       return add(tensor.defined() ? Value(tensor.number()) : Value());
     }
     const StorageBody* storage = tensor.storage().get();
-    const int64_t first_sharer = std::ranges::find(storages_, storage) - storages_.begin();
-    storages_.push_back(storage);
+    const int64_t sharing = storages_.try_emplace(storage, std::ssize(storages_)).first->second;
     add(Ints{static_cast<int64_t>(tensor.dtype()), tensor.device().code(), tensor.storage_offset(),
-             storage->bytes(), storage->is_constant() ? 1 : 0, first_sharer, signs_of(tensor)});
+             storage->bytes(), storage->is_constant() ? 1 : 0, sharing, signs_of(tensor)});
     words.push_back(requires_grad(tensor) ? 1 : 0);
     add(tensor.sizes());
     add(tensor.strides());
@@ -81,7 +81,7 @@ class Signature {
     }
   }
 
-  std::vector<const StorageBody*> storages_;
+  boost::unordered_flat_map<const StorageBody*, int64_t> storages_;  // Numbered as they come.
 };
 
 // A call's arguments, followed by the kept gradients that it reads.

@@ -13,13 +13,32 @@
 namespace tenon::graph {
 namespace {
 
-// Two storages can borrow the same memory.
-bool share_memory(const StorageBody& a, const StorageBody& b) {
-  if (&a == &b) return true;
-  const auto x = reinterpret_cast<uintptr_t>(a.buffer());
-  const auto y = reinterpret_cast<uintptr_t>(b.buffer());
-  return a.device() == b.device() && has_addresses(a.device()) && x < y + b.bytes() &&
-         y < x + a.bytes();
+// Two storages can borrow the same memory. Where buffers aren't addresses, each is its own range.
+struct MemoryRange {
+  MemoryRange(const StorageBody& storage, bool is_written)
+      : device(storage.device().code()), written(is_written) {
+    const bool is_address = has_addresses(storage.device());
+    start = reinterpret_cast<uintptr_t>(is_address ? storage.buffer() : &storage);
+    end = start + (is_address ? storage.bytes() : 1);
+  }
+
+  int32_t device;
+  bool written;
+  uintptr_t start, end;
+};
+
+bool any_written_overlaps(std::vector<MemoryRange>& ranges) {
+  std::ranges::sort(ranges, {}, [](const auto& one) { return std::pair(one.device, one.start); });
+  uintptr_t used_until = 0;
+  uintptr_t written_until = 0;
+  for (size_t i = 0; i < ranges.size(); ++i) {
+    const MemoryRange& range = ranges[i];
+    if (i > 0 && range.device != ranges[i - 1].device) used_until = written_until = 0;
+    if (range.start < (range.written ? used_until : written_until)) return true;
+    used_until = std::max(used_until, range.end);
+    if (range.written) written_until = std::max(written_until, range.end);
+  }
+  return false;
 }
 
 void log_nodes(const Graph& graph) {
@@ -94,14 +113,17 @@ void Recording::optimise() {
 
 // The passes took distinct buffers to be distinct memory.
 bool Recording::writes_to_an_alias(const Bound& bound) const {
-  const auto real = [&](const Buffer* buffer) -> const StorageBody& {
-    return *(buffer->role == Buffer::Argument ? bound.at(buffer->storage.get()) : buffer->storage);
-  };
-  return std::ranges::any_of(external_, [&](const Buffer* written) {
-    return !written->writers.empty() && std::ranges::any_of(external_, [&](const Buffer* other) {
-      return other != written && share_memory(real(written), real(other));
-    });
-  });
+  if (std::ranges::all_of(external_, [](const Buffer* one) { return one->writers.empty(); })) {
+    return false;
+  }
+  std::vector<MemoryRange> ranges;
+  ranges.reserve(external_.size());
+  for (const Buffer* buffer : external_) {
+    const Storage& real =
+        buffer->role == Buffer::Argument ? bound.at(buffer->storage.get()) : buffer->storage;
+    if (real->bytes() > 0) ranges.emplace_back(*real, !buffer->writers.empty());
+  }
+  return any_written_overlaps(ranges);
 }
 
 std::optional<std::vector<Boxed>> Recording::replay(Span<Value> arguments) const {

@@ -197,6 +197,22 @@ TEST(Replay, AnArgumentMayBeACapturedTensorOrAnotherArgument) {
   EXPECT_EQ(step({both, both})[0][0].item<int>(), 2 + 2);
 }
 
+TEST(Replay, WritingToBorrowedMemoryThatAnotherArgumentSharesIsNotReplayed) {
+  std::array<float, 6> memory{1, 1, 1, 1, 1, 1};
+  const auto at = [&](size_t start) {
+    const Storage storage =
+        StorageBody::borrow(&memory[start], 2 * sizeof(float), Device::cpu(), nullptr);
+    return Tensor::on_storage(storage, DType::Float32, {2}, {1}, 0);
+  };
+  const auto step = compile([](Tensors x) { return Outputs{x[1].add_(1) + x[0] + x[2]}; });
+  step({at(0), at(2), at(4)});
+  step({at(0), at(4), at(1)});  // Only those that are read overlap.
+  EXPECT_EQ(step.statistics().replays, 2);
+  step({at(0), at(1), at(4)});
+  step({at(0), at(2), at(3)});
+  EXPECT_EQ(step.statistics().replays, 2);
+}
+
 TEST(Replay, DrawsTheRandomBitsThatEagerCallsWould) {
   const auto noisy = [](Tensors x) { return Outputs{x[0] + rand({16}), dropout(x[0], 0.5, true)}; };
   const auto compiled = compile(noisy);
