@@ -1,65 +1,34 @@
-"""Exported models against PyTorch's eager mode, in float32."""
+"""Exported models on repeated shapes, against PyTorch's eager mode and the peers."""
 
-import functools
+import copy
 import sys
 import time
-from collections.abc import Callable
-from pathlib import Path
+from argparse import Namespace
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from statistics import median
 from typing import Any
 
 import hugging_face
 import tenon
 import torch
-import transformers
+from model_cases import CASES, exported
+from model_peers import PEERS, Call
 from report import Row, Table
 
-BATCHES = (1, 8)
 ERROR_LIMIT = 1e-4
 WARM_UP_CALLS = 3  # Tenon records a shape on its second call, and replays from the third.
 BLOCK_SECONDS = 0.4
 IDLE_SECONDS = 0.25  # OpenMP's threads spin for 0.2 s after their last work.
 
 
-def seeded_llama() -> Any:
-    torch.manual_seed(0)
-    config = transformers.LlamaConfig(
-        vocab_size=8192,
-        hidden_size=576,
-        intermediate_size=1536,
-        num_hidden_layers=8,
-        num_attention_heads=9,
-        num_key_value_heads=3,
-    )
-    return hugging_face.for_inference(transformers.LlamaForCausalLM(config))
-
-
-def pretrained(name: str) -> Callable[[], Any]:
-    return functools.partial(hugging_face.load, name)
-
-
-# How to get each, and its number of tokens.
-MODELS = {
-    "minilm": (pretrained("sentence-transformers/all-MiniLM-L6-v2"), 128),
-    "distilgpt2": (pretrained("distilbert/distilgpt2"), 64),
-    "resnet50": (pretrained("microsoft/resnet-50"), 0),
-    "vit": (pretrained("google/vit-base-patch16-224"), 0),
-    "llama": (seeded_llama, 32),
-}
-
-
-def exported(model: Any, path: Path) -> Path:
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        unfinished = path.with_suffix(".unfinished.pt2")
-        torch.export.save(hugging_face.export(model), unfinished)
-        unfinished.replace(path)
-    return path
-
-
 def time_block(call: Callable[[], object]) -> list[float]:
     """Milliseconds for each call, once the other side is quiet and this side is warm."""
     time.sleep(IDLE_SECONDS)
+    start = time.perf_counter()
     call()
+    if (first := time.perf_counter() - start) > BLOCK_SECONDS:
+        return [1e3 * first]  # Too long to gain from warm caches.
     times = []
     end = time.perf_counter() + BLOCK_SECONDS
     while (start := time.perf_counter()) < end:
@@ -68,37 +37,66 @@ def time_block(call: Callable[[], object]) -> list[float]:
     return times
 
 
+def error_of(outputs: Any, expected: Sequence[Any]) -> float:
+    listed = outputs if isinstance(outputs, tuple | list) else [outputs]
+    return hugging_face.relative_error([torch.from_dlpack(x).float() for x in listed], expected)
+
+
+def check(what: str, outputs: Any, expected: Sequence[Any], limit: float = ERROR_LIMIT) -> float:
+    error = error_of(outputs, expected)
+    if not error < limit:
+        sys.exit(f"{what}: the relative error against PyTorch is {error:.1e}, over {limit:.1e}")
+    return error
+
+
 def compare(
-    name: str, model: Any, instance: tenon.Model, inputs: hugging_face.Inputs, rounds: int
-) -> Row:
+    name: str, batch: int, exact: Any, model: Any, instance: Any, options: Namespace
+) -> dict[str, float]:
+    """Each side's median. In bfloat16, Tenon may be twice as far from `exact` as PyTorch is."""
+    inputs = CASES[name].inputs(model, batch)
     shared = {key: tenon.from_dlpack(value) for key, value in inputs.items()}
-    for _ in range(WARM_UP_CALLS):
-        outputs = instance(**shared)
-        actual = [
-            torch.from_dlpack(x) for x in (outputs if isinstance(outputs, tuple) else [outputs])
+    calls: dict[str, Call] = {
+        "Tenon": lambda: instance(**shared),
+        "PyTorch": lambda: model(**inputs).to_tuple(),
+    }
+    expected = exact(**CASES[name].inputs(exact, batch)).to_tuple()
+    limit = ERROR_LIMIT if model is exact else 2 * error_of(calls["PyTorch"](), expected)
+    error = max(check(name, calls["Tenon"](), expected, limit) for _ in range(WARM_UP_CALLS))
+    for peer in options.peers if model is exact else []:
+        title, prepare = PEERS[peer]
+        calls[title] = prepare(name, model, inputs, options.exports)
+        check(f"{name} by {title}", calls[title](), expected, 10 * ERROR_LIMIT)
+    times = defaultdict(list)
+    for _ in range(options.rounds):
+        for side, call in calls.items():
+            times[side] += time_block(call)
+    medians = {side: median(found) for side, found in times.items()}
+    listed = ", ".join(f"{side} {value:.1f} ms" for side, value in medians.items())
+    print(f"{name}, batch {batch}: {listed}; relative error {error:.1e}", file=sys.stderr)
+    return medians
+
+
+def measure(options: Namespace, dtype: Any) -> list[Table]:
+    found = {}
+    for name in options.models:
+        exact = CASES[name].model()
+        model = exact if dtype == torch.float32 else copy.deepcopy(exact).to(dtype)
+        instance = tenon.load_model(exported(name, model, options.exports))
+        with torch.no_grad():
+            for batch in options.batches:
+                found[f"{name}, batch {batch}"] = compare(
+                    name, batch, exact, model, instance, options
+                )
+
+    def table(title: str, target: float, baseline: str, sides: list[str]) -> Table:
+        rows = [
+            Row(case, min(ms[side] for side in sides), ms["Tenon"]) for case, ms in found.items()
         ]
-        error = hugging_face.relative_error(actual, model(**inputs).to_tuple())
-        if not error < ERROR_LIMIT:
-            sys.exit(f"{name}: the relative error against PyTorch is {error:.1e}")
-    pytorch_times, tenon_times = [], []
-    for _ in range(rounds):
-        pytorch_times += time_block(lambda: model(**inputs))
-        tenon_times += time_block(lambda: instance(**shared))
-    row = Row.of_medians(name, pytorch_times, tenon_times)
-    print(f"{name}: {row.ratio:.2f}x, relative error {error:.1e}", file=sys.stderr)
-    return row
+        return Table(title, "ms", target, rows, baseline)
 
-
-def measure(names: list[str], folder: Path, threads: int, rounds: int) -> Table:
-    torch.set_num_threads(threads)
-    tenon.set_thread_count(threads)
-    rows = []
-    for name in names:
-        make_model, tokens = MODELS[name]
-        model = make_model()
-        instance = tenon.load_model(exported(model, folder / f"{name}.pt2"))
-        with torch.inference_mode():
-            for batch in BATCHES:
-                inputs = hugging_face.make_inputs(model, batch, tokens, seed=1)
-                rows.append(compare(f"{name}, batch {batch}", model, instance, inputs, rounds))
-    return Table("Models", "ms", target=2, rows=rows)
+    if dtype != torch.float32:
+        return [table("Models in bfloat16", 1.5, "PyTorch", ["PyTorch"])]
+    peers = [PEERS[peer][0] for peer in options.peers]
+    tables = [table("Models", 2.5, "PyTorch", ["PyTorch"])]
+    tables += [table("Models", 1.25, peer, [peer]) for peer in peers]
+    return tables + ([table("Models", 1.25, "Best peer", peers)] if len(peers) > 1 else [])

@@ -9,12 +9,22 @@ import sys
 from pathlib import Path
 
 import binding_calls
+import model_parts
 import programs
 import tenon
 from report import Table
 from sweep_report import SIZE_NAMES
 
-PARTS = ["models", "calls", "bindings", "python", "startup", "training", "sparse", "sweep"]
+PARTS = [
+    *model_parts.PARTS,
+    "calls",
+    "bindings",
+    "python",
+    "startup",
+    "training",
+    "sparse",
+    "sweep",
+]
 # The other libraries read these as they load.
 AVX2_ENVIRONMENT = {
     "ATEN_CPU_CAPABILITY": "avx2",
@@ -22,7 +32,6 @@ AVX2_ENVIRONMENT = {
     "ONEDNN_MAX_CPU_ISA": "AVX2",
     "OPENBLAS_CORETYPE": "Haswell",
 }
-MODEL_NAMES = ["minilm", "distilgpt2", "resnet50", "vit", "llama"]
 
 
 def parse_options() -> argparse.Namespace:
@@ -30,14 +39,15 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument(
         "parts",
         nargs="*",
-        choices=[*PARTS, *MODEL_NAMES],
-        help="all by default; `models` downloads about 900 MB once",
+        choices=PARTS,
+        help="all by default; `models` downloads about 1.7 GB once",
     )
     parser.add_argument("--threads", type=int, default=tenon.thread_count())
     parser.add_argument("--rounds", type=int, default=5, help="how many turns each side gets")
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--exports", type=Path, help="where exports are kept; build/bench/exports")
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
+    model_parts.add_options(parser)
     sweep = parser.add_argument_group("the sweep")
     sweep.add_argument("--seed", type=int, default=0, help="draws the cases and their sizes")
     sweep.add_argument("--families", nargs="+", help="folders of ops/")
@@ -86,12 +96,7 @@ def measure(options: argparse.Namespace) -> list[Table]:
         import sparse_products
 
         tables.append(sparse_products.measure(options.threads, options.rounds))
-    if names := [name for name in MODEL_NAMES if name in parts or "models" in parts]:
-        import models  # It takes seconds to import PyTorch.
-
-        exports = options.exports or folder / "exports"
-        tables.append(models.measure(names, exports, options.threads, options.rounds))
-    return tables
+    return tables + model_parts.measure(options)
 
 
 def main() -> None:
