@@ -11,6 +11,8 @@
 #include <utility>
 
 #include "matmul_block.hpp"
+#include "panels/epilogue.hpp"
+#include "panels/matmul.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -45,6 +47,7 @@ struct Plan {
   Matrix a, b, c;
   int64_t batches;
   void (*run)(const Plan&, const tenon_launch&) = nullptr;
+  std::unique_ptr<panels::Matmul> on_panels = nullptr;  // If so, the rest is unused.
 
   int64_t tile_m = m, tile_n = n, tile_k = k;
   int64_t workers = 1;
@@ -235,10 +238,18 @@ Plan describe(const tenon_problem& problem) {
 
 tenon_status prepare(const tenon_problem* problem, tenon_plan* out) {
   return plugin::guarded([&]() -> tenon_status {
-    if (problem->formula != nullptr) return TENON_DECLINED;
     const tenon_dtype type = plugin::value_type(problem->layouts[0].dtype);
-    if (type != plugin::value_type(problem->layouts[2].dtype)) return TENON_DECLINED;
+    if (problem->formula == nullptr && type != plugin::value_type(problem->layouts[2].dtype)) {
+      return TENON_DECLINED;
+    }
     auto plan = std::make_unique<Plan>(describe(*problem));
+    plan->on_panels = panels::Matmul::prepare(*problem, *out);
+    if (plan->on_panels) {
+      plan->run = [](const Plan& own, const tenon_launch& launch) { own.on_panels->run(launch); };
+      out->handle = plan.release();
+      return TENON_OK;
+    }
+    if (problem->formula != nullptr) return TENON_DECLINED;
     const int threads = problem->threads;
     switch (type) {
       case TENON_FLOAT32: out->scratch_bytes = choose_method<float>(*plan, threads); break;
@@ -257,14 +268,20 @@ tenon_status run(void* handle, const tenon_launch* launch) {
   return plugin::guarded([&] { plan->run(*plan, *launch); });
 }
 
+tenon_status pack(void* handle, const tenon_launch* launch) {
+  return plugin::guarded([&] { static_cast<const Plan*>(handle)->on_panels->pack(*launch); });
+}
+
 }  // namespace
 
 const tenon_primitive matmul_primitive = {
     .size = sizeof(tenon_primitive),
     .device = "cpu",
     .primitive = TENON_MATMUL,
+    .computes = panels::computes_in_epilogue,
     .prepare = prepare,
     .run = run,
+    .pack = pack,
     .release = [](void* handle) { delete static_cast<Plan*>(handle); },
 };
 

@@ -1,4 +1,5 @@
-// TENON_MATMUL for every dtype but BOOL, at any strides. It declines epilogues.
+// TENON_MATMUL for every dtype but BOOL, at any strides. Only those that run on panels may
+// have an epilogue.
 #pragma once
 
 #include <tenon/plugin/primitive.h>

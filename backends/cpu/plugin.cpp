@@ -7,15 +7,24 @@
 #include "fft/fft.hpp"
 #include "lapack/factorization.hpp"
 #include "matmul.hpp"
+#include "panels/primitives.hpp"
 #include "sort.hpp"
 
 namespace tenon::cpu {
 namespace {
 
 constexpr const tenon_primitive* kPrimitives[] = {
-    &map_primitive,     &reduce_primitive,        &scan_primitive,
-    &scatter_primitive, &matmul_primitive,        &sort_primitive,
-    &fft_primitive,     &factorization_primitive, nullptr,
+    &map_primitive,
+    &reduce_primitive,
+    &scan_primitive,
+    &scatter_primitive,
+    &matmul_primitive,
+    &sort_primitive,
+    &fft_primitive,
+    &factorization_primitive,
+    &panels::convolution_primitive,
+    &panels::attention_primitive,
+    nullptr,
 };
 
 constexpr tenon_plugin kPlugin = {

@@ -10,21 +10,23 @@ namespace {
 using plugin::MatmulAxis;
 using plugin::MatmulShape;
 
-// In multiply-adds. Below these, the cpu plugin is faster.
+// In multiply-adds. Below this, the cpu plugin is faster.
 constexpr int64_t kLeastWorkPerMatrix = 1 << 14;
-constexpr int64_t kLeastUnpackedWork = 1 << 20;
 
 // oneDNN picks the weights' format by the number of rows. Asking always about the same number lets
 // one packed copy serve every call.
 constexpr int64_t kTypicalRows = 256;
 
-// OpenBLAS does well on small float32 matrices and on vectors, and has no code to generate first.
+// The cpu plugin takes float32, and has bfloat16 kernels for a linear layer, but none for AMX.
 bool is_worthwhile(const tenon_problem& problem, const MatmulShape& shape) {
-  const int64_t sums = shape.m.size * shape.n.size;
-  if (sums < kLeastWorkPerMatrix / shape.k.size) return false;
-  if (problem.b_is_constant != 0 || problem.layouts[0].dtype != TENON_FLOAT32) return true;
-  return shape.m.size > 1 && shape.n.size > 1 &&
-         shape.batch_count() * sums >= kLeastUnpackedWork / shape.k.size;
+  if (problem.layouts[0].dtype != TENON_BFLOAT16 ||
+      shape.m.size * shape.n.size < kLeastWorkPerMatrix / shape.k.size) {
+    return false;
+  }
+  const bool is_linear_layer = problem.b_is_constant != 0 && shape.batch.empty() &&
+                               shape.k.a() == 1 && shape.k.size % 2 == 0;
+  const auto amx = static_cast<unsigned>(dnnl::cpu_isa::avx512_core_amx);
+  return !is_linear_layer || (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & amx) == amx;
 }
 
 // Batch axes along which a or b repeats get size 1, which is how oneDNN broadcasts.

@@ -62,12 +62,14 @@ tenon_status pack(void* plan, const tenon_launch* launch) {
   });
 }
 
+// The cpu plugin fuses any epilogue into the few kinds of convolution that it takes, so it goes
+// first.
 template <int32_t kKind, bool (*kFill)(const tenon_problem&, Plan&)>
 constexpr tenon_primitive kPrimitive = {
     .size = sizeof(tenon_primitive),
     .device = "cpu",
     .primitive = kKind,
-    .priority = 10,
+    .priority = kKind == TENON_CONVOLUTION ? -10 : 10,
     .dtypes = kDtypes,
     .computes = translates,
     .prepare = prepare<kFill>,
@@ -89,7 +91,7 @@ constexpr tenon_plugin kPlugin = {
     .abi_major = TENON_ABI_MAJOR,
     .abi_minor = TENON_ABI_MINOR,
     .name = "onednn",
-    .description = "Matmul and convolution with packed weights on the host, through oneDNN",
+    .description = "Convolutions and bfloat16 matmul on the host, through oneDNN",
     .primitives = kPrimitives,
 };
 

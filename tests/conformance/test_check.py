@@ -75,7 +75,7 @@ SHARED_GROUPS = {"instruction", "map", "reduce", "scan", "scatter", "sort", "mat
 @pytest.mark.parametrize(
     ("target", "part", "expected"),
     [
-        ("cpu", 1, SHARED_GROUPS | {"device", "stream"}),
+        ("cpu", 1, SHARED_GROUPS | {"device", "stream", "attention", "convolution"}),
         ("onednn", 1, {"matmul", "operator", *CONVOLUTIONS}),
         (MOCK, 0.3, SHARED_GROUPS),
     ],

@@ -10,6 +10,7 @@ test(
     'cpu_formulas_test',
     'engine_test.cpp',
     'map_test.cpp',
+    'panel_test.cpp',
     'random_formula_test.cpp',
     'reduce_test.cpp',
     cpp_args: '-DTENON_PLUGIN_UNDER_TEST="@0@"'.format(plugins['cpu'].full_path()),

@@ -1,43 +1,8 @@
-#include "convolution.hpp"
-
-#include "random_products.hpp"
+#include "../cpu/convolution_cases.hpp"
+#include "../cpu/random_products.hpp"
 
 namespace tenon::testing {
 namespace {
-
-template <int32_t kPrimitive>
-Product random_convolution(Random& random, tenon_dtype dtype, tenon_dtype result_dtype) {
-  Product product;
-  tenon_problem& options = product.options;
-  options.primitive = kPrimitive;
-  options.b_is_constant = between(random, 0, 1);
-  options.threads = static_cast<int32_t>(between(random, 1, 2));
-  const bool depthwise = between(random, 0, 4) == 0;
-  options.groups =
-      depthwise ? between(random, 2, 20) : std::max<int64_t>(between(random, -2, 3), 1);
-  const auto per_group = [&] { return depthwise ? 1 : between(random, 1, 20); };
-  Sizes filters = {options.groups * per_group(), per_group()};
-  Sizes input = {between(random, 1, 3), options.groups * filters[1]};
-  const int64_t axes = between(random, 1, 3);
-  for (int64_t axis = 0; axis < axes; ++axis) {
-    options.stride[axis] = between(random, 1, 3);
-    options.padding[axis] = std::max<int64_t>(between(random, -1, 2), 0);
-    options.dilation[axis] = std::max<int64_t>(between(random, -1, 2), 1);
-    filters.push_back(between(random, 1, 3));
-    input.push_back((filters.back() - 1) * options.dilation[axis] + between(random, 1, 12 / axes));
-  }
-  const auto add = [&](tenon_dtype element, const Sizes& sizes) -> GuardedArray& {
-    return product.operands.emplace_back(element, sizes,
-                                         between(random, 0, 2) == 0
-                                             ? channels_last_strides(sizes)
-                                             : random_strides(random, sizes, false));
-  };
-  const auto [a, b, result] = operand_sizes(kPrimitive, options, input, filters);
-  add(dtype, a).fill_small_integers(random);
-  add(dtype, b).fill_small_integers(random);
-  add(result_dtype, result);
-  return product;
-}
 
 template <int32_t kPrimitive = TENON_CONVOLUTION>
 int check_random(int rounds, tenon_dtype dtype = TENON_FLOAT32,

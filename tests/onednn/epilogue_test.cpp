@@ -1,82 +1,10 @@
-#include "../plugin_api/program_builder.hpp"
-#include "convolution.hpp"
+#include "../cpu/epilogue_chain.hpp"
 
 namespace tenon::testing {
 namespace {
 
-using plugin::testing::Builder;
-using plugin::testing::kNone;
-
-// Writes an epilogue onto a product, with the operands and parameters that it reads.
-class Chain {
- public:
-  Chain(Product product, size_t channel_axis)
-      : product_(std::move(product)),
-        result_(product_.operands.back()),
-        channel_axis_(channel_axis) {
-    product_.operands.pop_back();
-  }
-
-  int32_t product() { return code_.source(TENON_OP_ARGUMENT, TENON_FLOAT32, 0); }
-  int32_t apply(uint16_t op, int32_t a, int32_t b = kNone) {
-    return code_.emit(op, TENON_FLOAT32, a, b);
-  }
-  int32_t narrow(int32_t value, tenon_dtype dtype) {
-    return code_.emit(TENON_OP_NARROW, TENON_FLOAT32, value, kNone, kNone, dtype);
-  }
-  int32_t constant(double value) {
-    return code_.source(TENON_OP_CONST, TENON_FLOAT32, plugin::bits_from_real(value));
-  }
-  int32_t parameter(double value) {
-    product_.parameters.push_back(plugin::bits_from_real(value));
-    return code_.source(TENON_OP_PARAM, TENON_FLOAT32, code_.parameter_count++);
-  }
-  int32_t load(const Sizes& strides) {
-    product_.operands.emplace_back(result_.dtype, result_.sizes, strides).fill_reals(random_);
-    return code_.load(result_.dtype);
-  }
-  int32_t per_element() { return load(result_.strides); }
-  int32_t per_channel() {
-    Sizes strides(result_.sizes.size());
-    strides[channel_axis_] = 1;
-    return load(strides);
-  }
-  int32_t biased() { return apply(TENON_OP_ADD, product(), per_channel()); }
-
-  Product store(int32_t value) {
-    code_.output(result_.dtype, value);
-    product_.epilogue = code_;
-    product_.operands.push_back(result_);
-    return product_;
-  }
-
- private:
-  Product product_;
-  GuardedArray result_;
-  size_t channel_axis_;
-  Builder code_;
-  Random random_ = seeded(1);
-};
-
-// The evaluator has no convolution, so it gets the sums as a batch of 1x1 matrices to multiply
-// by 1.
-GuardedArray reference(const Product& product) {
-  if (product.options.primitive == TENON_MATMUL) return reference_matmul(product);
-  Product plain = product;
-  plain.operands.back() = GuardedArray(TENON_FLOAT32, product.operands.back().sizes);
-  Product scaling = product;
-  scaling.operands[0] = reference_convolution(plain);
-  scaling.operands[1] = GuardedArray(TENON_FLOAT32, {1}).fill([] { return 1; });
-  scaling.operands[1].sizes = scaling.operands[0].sizes;
-  scaling.operands[1].strides.assign(scaling.operands[0].sizes.size(), 0);
-  for (GuardedArray& operand : scaling.operands) {
-    operand.sizes.insert(operand.sizes.end(), 2, 1);
-    operand.strides.insert(operand.strides.end(), 2, 0);
-  }
-  return reference_matmul(scaling);
-}
-
-Product matmul(Random& random, const Sizes& sizes, tenon_dtype dtype = TENON_FLOAT32) {
+Product matmul(Random& random, const Sizes& sizes, tenon_dtype result = TENON_FLOAT32) {
+  constexpr tenon_dtype dtype = TENON_BFLOAT16;
   constexpr int64_t kDepth = 300;
   Sizes a = sizes;
   Sizes b = sizes;
@@ -84,10 +12,14 @@ Product matmul(Random& random, const Sizes& sizes, tenon_dtype dtype = TENON_FLO
   Product product{{GuardedArray(dtype, a).fill_small_integers(random),
                    GuardedArray(dtype, b).fill(
                        [&] { return 0.0078125 * static_cast<double>(between(random, -4, 4)); }),
-                   GuardedArray(dtype, sizes)}};
-  product.options.b_is_constant = 1;
+                   GuardedArray(result, sizes)}};
   product.options.threads = 2;
   return product;
+}
+
+bool has_matmul() {
+  Random random = seeded(1);
+  return PreparedProduct(matmul(random, {37, 83})).accepted();
 }
 
 using Recipe = int32_t (*)(Chain&);
@@ -114,6 +46,7 @@ void check_fused(const Product& bare, size_t channel_axis, double tolerance = 1e
 }
 
 TEST(OnednnEpilogue, FusesIntoMatmul) {
+  if (!has_matmul()) GTEST_SKIP() << "no fast bfloat16 on this processor";
   Random random = seeded(1);
   for (const Sizes& sizes : {Sizes{37, 83}, {1, 130}, {130, 1}, {3, 9, 20}, {2, 2, 9, 20}}) {
     check_fused(matmul(random, sizes), sizes.size() - 1);
@@ -167,7 +100,7 @@ TEST(OnednnEpilogue, AnyStridesOfInputsAndResult) {
     ++accepted;
     EXPECT_TRUE(matches(prepared.run(), reference(product), 1e-6)) << "round " << round;
   }
-  EXPECT_GT(accepted, 30);
+  EXPECT_GT(accepted, has_matmul() ? 30 : 15);
 }
 
 TEST(OnednnEpilogue, NanIsNeitherLostNorInvented) {
@@ -175,6 +108,7 @@ TEST(OnednnEpilogue, NanIsNeitherLostNorInvented) {
                            100,          -100,          1e-30,    -3,        0};
   Random random = seeded(5);
   for (Product bare : {matmul(random, {8, 33}), image_convolution(random, 1, 8, 33, 3, 3)}) {
+    if (bare.options.primitive == TENON_MATMUL && !has_matmul()) continue;
     bare.operands[0].set(0, std::nan(""));
     for (const Recipe recipe : kFused) {
       Chain chain(bare, 1);
@@ -198,7 +132,7 @@ TEST(OnednnEpilogue, DeclinesWhatItCannotComputeExactly) {
   };
   Random random = seeded(7);
   for (const Recipe recipe : kDeclined) {
-    Chain chain(matmul(random, {8, 33}), 1);
+    Chain chain(image_convolution(random, 1, 8, 33, 3, 3), 1);
     EXPECT_FALSE(PreparedProduct(chain.store(recipe(chain))).accepted());
   }
 }

@@ -1,7 +1,7 @@
 // The loop that holds the plugin to a reference, on whichever random products it accepts.
 #pragma once
 
-#include "../cpu/product_runner.hpp"
+#include "product_runner.hpp"
 
 namespace tenon::testing {
 

@@ -1,0 +1,171 @@
+// Products and attention on panels, with each instruction set.
+#include <tenon/plugin/evaluator/attention.hpp>
+
+#include "epilogue_chain.hpp"
+#include "formula_case.hpp"
+#include "random_products.hpp"
+
+namespace tenon::testing {
+namespace {
+
+using cpu::testing::for_each_instruction_set;
+
+void expect_everywhere(const Product& product, const GuardedArray& expected, double tolerance = 0) {
+  for_each_instruction_set(
+      [&] { EXPECT_TRUE(matches(PreparedProduct(product).run(), expected, tolerance)); });
+}
+
+// Each bit of `transposed` makes an operand column-major.
+Product matmul(Random& random, int64_t m, int64_t n, int64_t k, int transposed,
+               tenon_dtype dtype = TENON_FLOAT32) {
+  const auto matrix = [&](int bit, int64_t rows, int64_t columns) {
+    return GuardedArray(dtype, {rows, columns},
+                        (transposed >> bit & 1) != 0 ? Sizes{1, rows} : Sizes{columns, 1});
+  };
+  Product product{{matrix(0, m, k).fill_small_integers(random),
+                   matrix(1, k, n).fill_small_integers(random), matrix(2, m, n)}};
+  product.options.threads = static_cast<int32_t>(between(random, 1, 3));
+  return product;
+}
+
+TEST(Panels, EveryOrderOfTheOperandsOverSeveralTiles) {
+  Random random = seeded(1);
+  for (int transposed = 0; transposed < 8; ++transposed) {
+    for (const auto& [m, n, k] :
+         {std::array{250, 67, 9}, {7, 275, 20}, {66, 70, 5}, {5, 21, 800}}) {
+      SCOPED_TRACE(::testing::PrintToString(Sizes{m, n, k, transposed}));
+      Product product = matmul(random, m, n, k, transposed);
+      const GuardedArray expected = reference_matmul(product);
+      expect_everywhere(product, expected);
+      product.options.b_is_constant = 1;
+      expect_everywhere(product, expected);
+    }
+  }
+}
+
+TEST(Panels, ConstantsOfAnyRankAndStrides) {
+  for_each_instruction_set([] {
+    Random random = seeded(2);
+    for (int round = 0; round < 30; ++round) {
+      const tenon_dtype dtype = round % 3 == 0 ? TENON_BFLOAT16 : TENON_FLOAT32;
+      const Sizes sizes{between(random, 1, 2), between(random, 1, 3), between(random, 1, 14),
+                        between(random, 4, 80)};
+      Product product = random_matmul(random, sizes, 2 * between(random, 5, 20), dtype, dtype);
+      product.operands[1].strides[0] = product.operands[1].strides[1] = 0;
+      product.options.b_is_constant = round % 4 != 1 ? 1 : 0;
+      EXPECT_TRUE(matmul_is_right(product)) << "round " << round;
+    }
+  });
+}
+
+TEST(Panels, OnePackedCopyServesAnyNumberOfRows) {
+  Random random = seeded(3);
+  for (const tenon_dtype dtype : {TENON_FLOAT32, TENON_BFLOAT16}) {
+    for (const int transposed : {0, 2}) {
+      Product first = matmul(random, 2, 75, 790, transposed, dtype);
+      first.options.b_is_constant = 1;
+      const PreparedProduct packer(first);
+      if (dtype == TENON_FLOAT32) {
+        ASSERT_GT(packer.plan().packed_bytes, 0);
+      }
+      for (const int64_t m : {1, 8}) {
+        Product product = matmul(random, m, 75, 790, transposed, dtype);
+        product.operands[1] = first.operands[1];
+        product.options.b_is_constant = 1;
+        PreparedProduct sharer(product);
+        ASSERT_EQ(sharer.plan().packed_format, packer.plan().packed_format);
+        sharer.share_packed_weights(packer);
+        EXPECT_TRUE(matches(sharer.run(), reference_matmul(product)));
+      }
+    }
+  }
+}
+
+TEST(Panels, TheNumberOfThreadsChangesNoBit) {
+  Random random = seeded(4);
+  Product product = matmul(random, 50, 100, 500, 2);
+  product.operands[0].fill_reals(random);
+  product.operands[1].fill_reals(random);
+  product.options.threads = 1;
+  const GuardedArray alone = PreparedProduct(product).run();
+  product.options.threads = 5;
+  EXPECT_TRUE(matches(PreparedProduct(product).run(), alone));
+}
+
+TEST(Panels, ConvolutionsOfAnyGeometryAndStrides) {
+  const auto constant = [](Random& random, tenon_dtype dtype, tenon_dtype result_dtype) {
+    Product product = random_convolution<TENON_CONVOLUTION>(random, dtype, result_dtype);
+    product.options.b_is_constant = 1;
+    return product;
+  };
+  EXPECT_GT(check_accepted(200, TENON_FLOAT32, TENON_FLOAT32, constant, reference_convolution), 20);
+  check_accepted(150, TENON_BFLOAT16, TENON_BFLOAT16, constant, reference_convolution);
+  Random random = seeded(5);
+  // Several lines of the window in a stretch, and several stretches in a line.
+  for (const auto& [channels, side] : {std::pair{3, 17}, {50, 4}, {140, 3}}) {
+    const Product product = image_convolution(random, 1, channels, 18, side, 3);
+    expect_everywhere(product, reference_convolution(product));
+  }
+}
+
+TEST(Panels, AnyEpilogueIsFusedAndKeepsNan) {
+  Random random = seeded(6);
+  Product planar = image_convolution(random, 2, 4, 20, 5, 3);
+  planar.operands[2] = GuardedArray(TENON_FLOAT32, planar.operands[2].sizes);
+  for (Product bare :
+       {matmul(random, 250, 20, 6, 0), matmul(random, 9, 270, 6, 2), matmul(random, 20, 40, 12, 7),
+        image_convolution(random, 2, 4, 20, 5, 3), planar}) {
+    bare.operands[0].set(0, std::nan(""));
+    Chain chain(bare, 1);
+    const int32_t sum = chain.apply(TENON_OP_ADD, chain.biased(), chain.per_element());
+    const int32_t rectified = chain.apply(TENON_OP_MAX, sum, chain.constant(0));
+    const Product product = chain.store(chain.apply(TENON_OP_MUL, rectified, chain.parameter(0.5)));
+    expect_everywhere(product, reference(product), 1e-6);
+  }
+}
+
+// With heads that are views of [batch, tokens, heads, width] storage, and three to each group.
+Product attention(Random& random, int64_t queries, int64_t keys, int64_t width) {
+  const auto heads = [&](int64_t count, int64_t length) {
+    const Sizes sizes{1, count, length, width};
+    return GuardedArray(TENON_FLOAT32, sizes, strides_in_order(sizes, {0, 2, 1, 3}));
+  };
+  return {{heads(6, queries).fill_reals(random), heads(2, keys).fill_reals(random),
+           heads(2, keys).fill_reals(random), heads(6, queries)},
+          {.primitive = TENON_ATTENTION, .threads = 3, .output_count = 1, .scale = 0.7}};
+}
+
+void expect_attention(const Product& call) {
+  const auto evaluator =
+      call.with_problem([](const auto& problem) { return plugin::evaluator::Attention(problem); });
+  expect_everywhere(
+      call, call.with_launch([&](const tenon_launch& launch, auto&) { evaluator.run(launch); }),
+      2e-6);
+}
+
+TEST(Panels, AttentionOverSeveralBlocksAndPanels) {
+  Random random = seeded(7);
+  for (const auto& [queries, keys, width] :
+       {std::array{55, 70, 3}, {70, 20, 4}, {1, 1100, 16}, {3, 9, 80}}) {
+    Product call = attention(random, queries, keys, width);
+    expect_attention(call);
+    call.options.variant = TENON_ATTEND_CAUSALLY;
+    expect_attention(call);
+  }
+}
+
+TEST(Panels, AttentionKeepsNanAndGivesZerosWhereAllIsMasked) {
+  Random random = seeded(8);
+  Product call = attention(random, 4, 19, 5);
+  GuardedArray mask(TENON_FLOAT32, {1, 6, 4, 19});
+  mask.fill_reals(random);
+  for (int64_t key = 0; key < 19; ++key) mask.set(key, -INFINITY);
+  mask.set(19 + 18, std::nan(""));
+  mask.set(2 * 19 + 3, INFINITY);
+  mask.set(3 * 19 + 3, -3e38);
+  call.operands.insert(call.operands.begin() + 3, mask);
+  expect_attention(call);
+}
+
+}  // namespace
+}  // namespace tenon::testing
