@@ -49,7 +49,8 @@ def recorded_step(network: Any, batch: tuple[Any, Any]) -> Step:
     @tenon.compile
     def step(inputs: tenon.Tensor, labels: tenon.Tensor) -> list[tenon.Tensor]:
         (loss,) = forward(*state, inputs, labels)
-        lists = (weights, tenon.grad(loss, weights), means, squares, [], [count] * len(weights))
+        counts = [count] * len(weights)
+        lists: list[Any] = [weights, tenon.grad(loss, weights), means, squares, [], counts]
         with tenon.no_grad():
             tenon.call("aten::add_.Scalar", count, 1)
             tenon.call("aten::_fused_adamw_", *lists, **settings, amsgrad=False, maximize=False)

@@ -88,8 +88,8 @@ ALLOWANCES = {
             "upsample_bicubic2d",
         ),
         Allowance(
-            "With a scale that leaves a size as it was, PyTorch's gradient isn't that of its result. "
-            "test_resampling.py checks ours.",
+            "With a scale that leaves a size as it was, PyTorch's gradient isn't that of its "
+            "result. test_resampling.py checks ours.",
             unchecked=("gradients",),
         ),
     ),

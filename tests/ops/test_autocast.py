@@ -6,8 +6,8 @@ import warnings
 import pytest
 import tenon
 import torch
-from comparison import describe
 from catalogue import TESTED_APART
+from comparison import describe
 from outcome import leaves, map_tensors, signature, spelling, tensors_in
 from tenon._native import testing
 from torch._subclasses import FakeTensorMode

@@ -6,9 +6,10 @@
 
 namespace tenon {
 
-// A number may stand for a Tensor argument. A handler may ignore the destinations. To pass a call on, it turns its key off and
-// calls `pass_on`. To treat an operator as a composite, it leaves its key on and calls
-// `call_device`: the calls that the definition makes, and a form's call of its base, come back.
+// A number may stand for a Tensor argument. A handler may ignore the destinations. To pass a call
+// on, it turns its key off and calls `pass_on`. To treat an operator as a composite, it leaves its
+// key on and calls `call_device`: the calls that the definition makes, and a form's call of its
+// base, come back.
 using KeyHandler = void (*)(const Operator& op, const Value* arguments, Results& results);
 
 // In DispatchKey's order.
