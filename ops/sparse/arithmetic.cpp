@@ -41,21 +41,31 @@ void power(const Operator& op, const Value* arguments, Results& results) {
 }
 
 Parts broadcast_if_needed(const Tensor& tensor, Ints sizes) {
-  const Parts parts = addends_of(tensor);
+  Parts parts = addends_of(tensor);
   if (tensor.sizes() == sizes) return parts;
   require<NotImplementedError>(parts.is_coo(), "a {} {} can't be broadcast to {}", parts.layout,
                                tensor, sizes);
   return broadcast_entries(parts, sizes);
 }
 
+// Then the values pair up as they are, with no search or sort.
+bool same_pattern(const Parts& a, const Parts& b) {
+  return a.layout == b.layout && a.coalesced && b.coalesced && Ints(a.sizes) == Ints(b.sizes) &&
+         a.values.sizes() == b.values.sizes() && a.values.device() == b.values.device() &&
+         equal(a.indices, b.indices) && (a.is_coo() || equal(a.offsets, b.offsets));
+}
+
 Tensor multiply_patterns(const Tensor& self, const Tensor& other, Ints sizes) {
   const Parts own = broadcast_if_needed(self, sizes);
+  const Parts given = broadcast_if_needed(other, sizes);
+  if (same_pattern(own, given)) return wrap(own.with(own.values * given.values));
   const Parts left = coalesced(entries_of(own));
-  const Parts right = coalesced(entries_of(broadcast_if_needed(other, sizes)));
+  const Parts right = coalesced(entries_of(given));
   require_alike(left, right);
-  const Matches matches(keys_of(left), keys_of(right));
-  Parts both = chosen_entries(left, matches.left);
-  both.values = both.values * index_select(right.values, 0, matches.right);
+  const Tensor places = places_of(right, keys_of(left));
+  const Tensor shared = where(places < right.count())[0];
+  Parts both = chosen_entries(left, shared);
+  both.values = both.values * index_select(right.values, 0, index_select(places, 0, shared));
   both.coalesced = true;
   return wrap(in_format(both, own.format()));
 }
@@ -113,6 +123,9 @@ Tensor combine(const Tensor& self, const Tensor& other, const Scalar& alpha) {
                                other, alpha);
   }
   const Parts own = addends_of(self);
+  if (const Parts given = parts_of(other); same_pattern(own, given)) {
+    return wrap(own.with(Add(own.values, given.values, alpha)));
+  }
   Parts left = entries_of(own);
   const Parts right = terms_of<Add>(other, wide_dtype(dtype), alpha);
   require_alike(left, right);
@@ -156,11 +169,9 @@ void override_arithmetic(Overrides& o) {
   o.define("conj", [](const Tensor& self) {
     return is_complex(self.dtype()) ? conj_physical(self) : self;
   });
-  for (const std::string ending : {"", "_"}) {
-    for (const std::string operand : {".Tensor", ".Scalar"}) {
-      o.define_boxed("div" + ending + operand, divide<true>);
-      o.define_boxed("div" + ending + operand + "_mode", divide<false>);
-    }
+  for (const std::string name : {"div.Tensor", "div.Scalar", "div_.Tensor", "div_.Scalar"}) {
+    o.define_boxed(name, divide<true>);
+    o.define_boxed(name + "_mode", divide<false>);
   }
   for (const char* name : {"floor_divide", "floor_divide_.Tensor"})
     o.define_boxed(name, divide<false>);

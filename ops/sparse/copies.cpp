@@ -109,6 +109,7 @@ void override_copies(Overrides& o) {
                            "is_signed",
                            "lift_fresh",
                            "numel",
+                           "rename_",
                            "resolve_conj",
                            "resolve_neg",
                            "result_type.Scalar",

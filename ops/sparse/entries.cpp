@@ -191,12 +191,16 @@ Matches::Matches(const Tensor& keys, const Tensor& sorted_keys) {
   right = index_select(ends - cumsum(counts, 0), 0, left) + arange(left.size(0), left.options());
 }
 
-Tensor values_at(const Parts& entries, const Tensor& keys) {
+Tensor places_of(const Parts& entries, const Tensor& keys) {
   const Tensor own = keys_of(entries);
   const Tensor places = searchsorted(own, keys);
   const Tensor is_found = index_select(constant_pad_nd(own, {0, 1}, -1), 0, places) == keys;
+  return where(is_found, places, entries.count());
+}
+
+Tensor values_at(const Parts& entries, const Tensor& keys) {
   const Tensor absent = new_zeros(entries.values, joined({1}, entries.dense_sizes()));
-  return index_select(cat({entries.values, absent}), 0, where(is_found, places, entries.count()));
+  return index_select(cat({entries.values, absent}), 0, places_of(entries, keys));
 }
 
 Tensor elements_at(const Tensor& dense, const Parts& entries) {

@@ -56,6 +56,8 @@ struct Matches {
   Tensor right;
 };
 
+// Where these keys are among coalesced entries; their count for a key that isn't.
+Tensor places_of(const Parts& entries, const Tensor& keys);
 // The values of coalesced entries at these keys; zeros where there are none.
 Tensor values_at(const Parts& entries, const Tensor& keys);
 // The elements of a strided tensor at the entries' places.

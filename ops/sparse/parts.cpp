@@ -92,7 +92,7 @@ Parts parts_of(const Tensor& tensor, Layout layout) {
   return parts_of(tensor);
 }
 
-const Tensor& strided(const Tensor& tensor) {
+Tensor strided(const Tensor& tensor) {
   require<TypeError>(!is_sparse(tensor), "{} must be strided, but is {}", tensor,
                      layout_of(tensor));
   return tensor;

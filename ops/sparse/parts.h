@@ -63,7 +63,7 @@ struct Parts {
 // These are errors for a tensor in any other layout.
 Parts parts_of(const Tensor& tensor);
 Parts parts_of(const Tensor& tensor, Layout layout);
-const Tensor& strided(const Tensor& tensor);
+Tensor strided(const Tensor& tensor);
 
 // It shares the parts' memory.
 Tensor wrap(Parts parts);

@@ -42,7 +42,9 @@ Tensor change_layout(const Tensor& self, std::optional<Layout> wanted, OptionalI
   if (!block && has_blocks(format.layout)) format.block = parts.format().block;
   if (format.layout == parts.layout && format.block == parts.format().block) return self;
   format.index_dtype = parts.indices.dtype();
-  return wrap(in_format(parts, format));
+  Parts result = in_format(parts, format);
+  if (result.is_coo()) result.values = clone(result.values);
+  return wrap(result);
 }
 
 Tensor convert_to_coo(const Tensor& self, int64_t sparse_dim) {

@@ -76,7 +76,8 @@ Tensor transposed(const Tensor& self, int64_t dim0, int64_t dim1) {
   Shape order(self.dim(), 0);
   std::iota(order.begin(), order.end(), 0);
   std::swap(order[first], order[second]);
-  return permute_coo(self, order);
+  // As in PyTorch, this one is a copy.
+  return clone(permute_coo(self, order));
 }
 
 Tensor with_new_axis(const Tensor& self, int64_t dim) {

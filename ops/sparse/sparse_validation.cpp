@@ -84,8 +84,8 @@ void check_compressed_indices(bool /*is_crow*/, const Tensor& offsets, const Ten
 }  // namespace
 
 void check_ranks(const Parts& parts) {
-  const Tensor& indices = strided(parts.indices);
-  const Tensor& values = strided(parts.values);
+  const Tensor indices = strided(parts.indices);
+  const Tensor values = strided(parts.values);
   for (const Tensor& part : {indices, parts.offsets}) {
     if (!part.defined()) continue;
     require<DeviceError>(part.device() == values.device(),

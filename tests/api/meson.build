@@ -3,6 +3,7 @@ test(
   executable(
     'cpp_api_test',
     'calls_test.cpp',
+    'sparse_test.cpp',
     'syntax_test.cpp',
     cpp_args: '-DTENON_MOCK_PLUGIN="@0@"'.format(mock_plugin.full_path()),
     dependencies: [tenon_dep, gtest_dep],

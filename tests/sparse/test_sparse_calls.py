@@ -93,7 +93,8 @@ class Case:
 
     def check_error(self, device):
         args, kwargs = self.uploaded(device)
-        with pytest.raises(TENON_ERRORS, match=r"^aten::"):
+        # Another device may report a bad index later, when it is waited for.
+        with pytest.raises(TENON_ERRORS, match=r"^aten::" if device == "cpu" else None):
             call(self.name, *args, **kwargs)
             tenon.synchronize(device)
         if self.mark == "!":

@@ -158,6 +158,28 @@ def test_values_are_shared_with_the_tensor(matrix):
     assert torch.equal(densified(copy), MATRIX)
 
 
+def test_a_converted_tensor_shares_nothing(matrix):
+    others = {"sparse_coo", "sparse_csr", "sparse_csc"} - {matrix.layout}
+    for layout in others:
+        call("mul_.Scalar", call("to_sparse", matrix, layout=layout), 2)
+    call("mul_.Scalar", call("t", call("to_sparse", matrix)), 2)
+    assert torch.equal(densified(matrix), MATRIX)
+
+
+@pytest.mark.parametrize("name", ["_sparse_softmax", "_sparse_log_softmax"])
+def test_a_softmax_along_a_named_dimension(name):
+    named = call("rename_", to_tenon(MATRIX.to_sparse()), ["rows", "columns"])
+    result = call("rename_", call(f"{name}.Dimname", named, "columns"), None)
+    assert_same(to_pytorch(result), getattr(torch.ops.aten, name)(MATRIX.to_sparse(), 1))
+
+
+def test_a_plugins_kernel_never_gets_one(matrix, mock_device):
+    there = call("_to_copy", matrix, device=mock_device)
+    assert torch.equal(densified(call("neg", there)), -MATRIX)
+    with pytest.raises(NotImplementedError, match=f"mock::scale: .* {matrix.layout} "):
+        tenon.call("mock::scale", there)
+
+
 @pytest.mark.parametrize("part", ["crow_indices", "col_indices"])
 @pytest.mark.parametrize("wrong", [-(2**40), 2**40])
 def test_indices_spoiled_later_are_errors(part, wrong, device):
