@@ -10,7 +10,14 @@ from models import time_block
 from report import Row, Table
 
 # The square matrix's size, its mean number of entries in a row, and the dense matrix's width.
-CASES = ((200, 8, 16), (4000, 40, 64), (20_000, 20, 256), (100_000, 10, 32), (100_000, 10, 1))
+CASES = (
+    (200, 8, 16),
+    (4000, 40, 64),
+    (20_000, 20, 256),
+    (100_000, 10, 32),
+    (100_000, 10, 4),
+    (100_000, 10, 1),
+)
 
 
 def random_matrix(size: int, per_row: int) -> Any:
