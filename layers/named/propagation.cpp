@@ -32,7 +32,11 @@ constexpr std::string_view kKeeping =
 constexpr std::string_view kFollowing =
     " adjoint mH mT matrix_H movedim numpy_T permute select squeeze t transpose unbind ";
 
-const Operator& root_of(const Operator& op) { return op.base != nullptr ? root_of(*op.base) : op; }
+const Operator& root_of(const Operator& op) {
+  const Operator* root = &op;
+  while (root->base != nullptr) root = root->base;
+  return *root;
+}
 
 // Null if the operator has no such argument.
 const Value* argument(const Operator& op, const Value* arguments, std::string_view name) {
@@ -75,7 +79,7 @@ Names broadcast_names(const Operator& op, const Value* arguments) {
 }
 
 Names reduced_names(const Operator& root, const Value* arguments) {
-  const Names names = names_of(arguments[0].tensor());
+  Names names = names_of(arguments[0].tensor());
   const Value* keeps = argument(root, arguments, "keepdim");
   if (keeps != nullptr && keeps->integer() != 0) return names;
   const Value& dim = *argument(root, arguments, "dim");

@@ -128,6 +128,17 @@ def mps_convolution_transpose_backward(x, grad, w, padding, extra, stride, dilat
 
 
 @definition
+def fbgemm_linear_int8_weight(x, w, packed, sums, scale, zero, bias):
+    """PyTorch's own, with the two arguments that only it can make."""
+    w = w.contiguous()
+    given = (aten.fbgemm_pack_quantized_matrix(w), w.sum(1, dtype=torch.int32) - zero * w.shape[1])
+    return aten.fbgemm_linear_int8_weight(x, w, *given, scale, zero, bias)
+
+
+DEFINITIONS["fbgemm_linear_int8_weight_fp32_activation"] = fbgemm_linear_int8_weight
+
+
+@definition
 def miopen_rnn(x, weights, stride, hx, cx, mode, hidden, layers, batch_first, *rest):
     dropout, train, both_ways, steps, _ = rest
     layer = [aten.rnn_relu, aten.rnn_tanh, aten.lstm, aten.gru][mode]
