@@ -86,8 +86,11 @@ Explanation explain(const Operator& op, Device device) {
   if (auto kernels = kernels_on(op, device); !kernels.empty())
     return {"kernel", std::move(kernels)};
   if (!op.defined()) return {"host", kernels_on(op, Device::cpu()), {"a kernel for it"}};
-  // No sample can give a sparse tensor.
-  if (device.is_meta() || family_of(op) == "sparse") return {"composed"};
+  // No sample can give a sparse, quantized or nested tensor.
+  const std::string_view family = family_of(op);
+  if (device.is_meta() || family == "sparse" || family == "quantized" || family == "nested") {
+    return {"composed"};
+  }
   return try_samples(op, device);
 }
 

@@ -5,17 +5,12 @@
 #include "autograd/history.h"
 #include "lazy_signs.h"
 #include "named/names.h"
+#include "nested/members.h"
 #include "profile/profiler.h"
+#include "quantized/codes.h"
 #include "sparse/overrides.h"
 
 namespace tenon {
-namespace {
-
-void unhandled(const Operator& /*op*/, const Value* /*arguments*/, Results& /*results*/) {
-  fail<NotImplementedError>("this dispatch key has no handler");
-}
-
-}  // namespace
 
 constinit const std::array<KeyHandler, kDispatchKeyCount> kKeyHandlers{
     call_profiled,
@@ -28,9 +23,9 @@ constinit const std::array<KeyHandler, kDispatchKeyCount> kKeyHandlers{
 
     sparse::handle_call,
 
-    unhandled,  // Quantized
+    quantized::handle_call,
 
-    unhandled,  // Nested
+    nested::handle_call,
 
     resolve_signs,  // Conjugate
 

@@ -1,6 +1,7 @@
 // Tensors' lifetimes, and their elements to and from the caller's memory.
 #include <tenon/autograd.h>
 #include <tenon/lazy_signs.h>
+#include <tenon/own_elements.h>
 #include <tenon/syntax.h>
 
 #include "boundary.h"
@@ -35,8 +36,7 @@ tenon_status tenon_tensor_describe(tenon_tensor* tensor, tenon_tensor_info* info
                                    tenon_error** error) {
   return guarded(__func__, error, [&] {
     const Tensor self = given_tensor(tensor);
-    const bool has_address =
-        self.device().is_cpu() && signs_of(self) == 0 && !self.has_key(DispatchKey::Sparse);
+    const bool has_address = self.device().is_cpu() && signs_of(self) == 0 && !is_shell(self);
     *given(info, "info") = {
         .rank = self.dim(),
         .sizes = self.sizes().data(),

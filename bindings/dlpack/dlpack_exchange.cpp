@@ -1,6 +1,7 @@
 #include "dlpack_exchange.h"
 
 #include <tenon/lazy_signs.h>
+#include <tenon/own_elements.h>
 
 namespace tenon::dlpack {
 namespace {
@@ -85,8 +86,11 @@ Tensor take(Managed* managed) {
 template <class Managed>
 Managed* lend(const Tensor& tensor, std::optional<int64_t> stream, bool copied) {
   require_sharable_device(tensor.device());
-  require_sharable(!tensor.has_key(DispatchKey::Sparse),
-                   "a sparse tensor can't be shared; share its parts, or use aten::to_dense");
+  if (is_shell(tensor)) {
+    const auto [kind, way] = shell_kind(tensor);
+    require_sharable(false, "a {} tensor can't be shared; share its parts, or use aten::{}", kind,
+                     way);
+  }
   require_sharable(signs_of(tensor) == 0,
                    "a lazy conjugate or negative can't be shared; use aten::resolve_conj and "
                    "aten::resolve_neg");

@@ -52,6 +52,8 @@ void bind_layout(nb::class_<Tensor>& tensor) {
       .def_prop_ro("dtype", [](const Tensor& self) { return to_string(self.dtype()); })
       .def_prop_ro("device", [](const Tensor& self) { return to_string(self.device()); })
       .def_prop_ro("layout", [](const Tensor& self) { return to_string(layout_of(self)); })
+      .def_prop_ro("is_quantized", is_quantized)
+      .def_prop_ro("is_nested", is_nested)
       .def("dim", &Tensor::dim)
       .def("numel", &Tensor::numel)
       .def("element_size", [](const Tensor& self) { return item_size(self.dtype()); })

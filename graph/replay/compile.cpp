@@ -4,8 +4,8 @@
 #include <tenon/gradient_effects.h>
 #include <tenon/lazy_signs.h>
 #include <tenon/log.h>
+#include <tenon/own_elements.h>
 #include <tenon/providers.h>
-#include <tenon/tensor_layout.h>
 
 #include <algorithm>
 #include <boost/unordered/unordered_flat_map.hpp>
@@ -106,10 +106,14 @@ class FullArguments {
   SmallVector<Value, 8> values_;
 };
 
-// The work on a sparse tensor depends on its entries, which no signature holds.
-bool has_sparse(Span<Value> arguments) {
+// The work on a shell depends on its parts, and results' names on the arguments'. No signature
+// holds either.
+bool need_eager_calls(Span<Value> arguments) {
+  constexpr DispatchKeys kKeys = kShellKeys | key_bit(DispatchKey::Named);
   return std::ranges::any_of(arguments, [](const Value& argument) {
-    return std::ranges::any_of(argument.tensors(), is_sparse);
+    return std::ranges::any_of(argument.tensors(), [](const Tensor& tensor) {
+      return tensor.defined() && (tensor.keys() & kKeys) != 0;
+    });
   });
 }
 
@@ -150,7 +154,7 @@ class CompiledFunction::Cache {
   std::vector<Boxed> call(Span<Value> arguments) {
     // Inside another recording the work joins that one, and a layer must see each operator.
     if (this_thread.recorder == nullptr && this_thread.layers == 0 &&
-        !GradientEffects::have_history(arguments) && !has_sparse(arguments)) {
+        !GradientEffects::have_history(arguments) && !need_eager_calls(arguments)) {
       open_host_plugins();
       if (const auto recorded = find_or_record(arguments)) {
         if (auto results = recorded->replay(arguments)) {

@@ -1,6 +1,7 @@
 // The backward pass.
 #include <tenon/generated/functions.h>
 #include <tenon/lazy_signs.h>
+#include <tenon/own_elements.h>
 
 #include <algorithm>
 #include <unordered_map>
@@ -15,6 +16,7 @@ namespace {
 Tensor fitted(Tensor grad, const Node::Output& wanted) {
   require<NotImplementedError>(!grad.has_key(DispatchKey::Sparse),
                                "a gradient can't be sparse; leave sparse and sparse_grad false");
+  require_own_elements(grad, "a gradient");
   if (grad.sizes() != Ints(wanted.sizes)) {
     Shape axes;
     for (int64_t axis = 0; axis < grad.dim(); ++axis) {

@@ -1,10 +1,10 @@
 // The autograd key: what happens to a call in which some tensor requires a gradient.
 #include <tenon/generated/functions.h>
-#include <tenon/tensor_layout.h>
 
 #include <algorithm>
 
 #include "../lazy_signs.h"
+#include "layouts/shell.h"
 #include "operator_node.h"
 
 namespace tenon::autograd {
@@ -138,10 +138,10 @@ void handle_call(const Operator& op, const Value* arguments, Results& results) {
   // Views whose base has gained a history since they were made get their key here.
   for (const Value& argument : op.all_of(arguments)) {
     for (const Tensor& tensor : argument.tensors()) {
-      if (is_sparse(tensor)) {
+      if (is_shell(tensor)) {
         fail<NotImplementedError>(
-            "it has no derivative with a {} operand; detach the others, or use to_dense",
-            layout_of(tensor));
+            "it has no derivative with a {} operand; detach the others, or use {}",
+            layout_name(tensor), shell_kind(tensor).way_to_dense);
       }
       history_of(tensor);
     }

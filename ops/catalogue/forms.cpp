@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "layouts/shell.h"
 #include "sparse/parts.h"
 #include "strict_outs.h"
 #include "table.h"
@@ -30,6 +31,7 @@ void write_result(const Tensor& to, const Tensor& result, bool resizable) {
   require(resizable || to.sizes() == result.sizes(),
           "the result is {}, which can't be written in place to {}", result, to);
   if (is_sparse(to) || is_sparse(result)) return sparse::overwrite(to, result);
+  if (resizable && (is_shell(to) || is_shell(result))) return take_parts(to, result);
   if (to.sizes() != result.sizes()) {
     const bool dense = is_dense(result.sizes(), result.strides());
     to.set_layout(result.sizes(),

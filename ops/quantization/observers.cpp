@@ -3,13 +3,10 @@
 #include <limits>
 
 #include "../pointwise/slopes.h"
+#include "scale_limits.h"
 
 namespace tenon {
 namespace {
-
-// The least scale that float16 holds as a normal number, roughly, and the one for an empty range.
-constexpr double kLeastScale = 6.1e-5;
-constexpr double kUnknownScale = 0.1;
 
 // An infinite average is one that has seen nothing yet.
 void follow(const Tensor& average, const Tensor& latest, const Tensor& on, double rate) {

@@ -28,14 +28,6 @@ Tensor copy_to(const Tensor& self, const TensorOptions& options, bool /*non_bloc
                                     wanted.device.value_or(self.device())));
 }
 
-Tensor convert_if_needed(const Tensor& self, const TensorOptions& options, bool non_blocking,
-                         bool copy, Order order) {
-  require_own_layout(self, options);
-  const TensorOptions wanted = value_options(options, self.options());
-  const bool same = wanted.dtype == self.dtype() && wanted.device == self.device();
-  return same && !copy ? self : copy_to(self, options, non_blocking, order);
-}
-
 // As in PyTorch, a COO tensor takes its source's sizes.
 Tensor copy_into(const Tensor& self, const Tensor& src, bool /*non_blocking*/) {
   require(layout_of(self) == Layout::SparseCoo || self.sizes() == src.sizes(),
@@ -72,17 +64,9 @@ Tensor uninitialised(const Tensor& self, const TensorOptions& options, Order ord
 
 void override_copies(Overrides& o) {
   o.define("_to_copy", copy_to);
-  o.define("to.dtype_layout", convert_if_needed);
   o.define("clone",
            [](const Tensor& self, Order order) { return copy_to(self, {}, false, order); });
   o.define("copy_", copy_into);
-  for (const char* name : {"alias", "data", "detach"}) {
-    o.define(name, [](const Tensor& self) { return wrap(parts_of(self)); });
-  }
-  o.define("requires_grad_", [](const Tensor& self, bool required) {
-    require<NotImplementedError>(!required, "a {} tensor can't have a gradient", layout_of(self));
-    return self;
-  });
 
   o.define("zeros_like", no_entries);
   o.define("empty_like", uninitialised);
@@ -93,37 +77,8 @@ void override_copies(Overrides& o) {
     return self;
   });
 
-  for (const char* name : {"_assert_tensor_metadata",
-                           "_shape_as_tensor",
-                           "detach_",
-                           "dim",
-                           "get_device",
-                           "is_complex",
-                           "is_conj",
-                           "is_distributed",
-                           "is_floating_point",
-                           "is_inference",
-                           "is_leaf",
-                           "is_neg",
-                           "is_same_size",
-                           "is_signed",
-                           "lift_fresh",
-                           "numel",
-                           "rename_",
-                           "resolve_conj",
-                           "resolve_neg",
-                           "result_type.Scalar",
-                           "result_type.Scalar_Tensor",
-                           "result_type.Tensor",
-                           "size.int",
-                           "sym_numel",
-                           "sym_size.int",
-                           "to.device",
-                           "to.dtype",
-                           "to.other",
-                           "type_as"}) {
+  for (const char* name : {"_shape_as_tensor", "is_same_size", "to.other", "type_as"})
     o.allow(name);
-  }
 }
 
 }  // namespace tenon::sparse

@@ -1,48 +1,10 @@
 #include "parts.h"
 
 #include <tenon/generated/functions.h>
-#include <tenon/recorder.h>
-#include <tenon/wants_gradient.h>
 
-namespace tenon {
-namespace sparse {
-namespace {
+#include "layouts/shell.h"
 
-constexpr DispatchKey kKey = DispatchKey::Sparse;
-
-const Parts& stored_parts(const Tensor& tensor) {
-  return *static_cast<const Parts*>(tensor.annotation(kKey));
-}
-
-// A replay would go on using parts that the tensor has since replaced.
-void require_not_recording() {
-  if (this_thread.recorder != nullptr) {
-    throw Unrecordable(
-        "a recording can't make or capture a sparse tensor; pass it as an argument instead");
-  }
-}
-
-// New handles, so that resizing the caller's tensors or giving them a history changes nothing here.
-void attach(const Tensor& tensor, Parts parts) {
-  require_not_recording();
-  require<NotImplementedError>(
-      !wants_gradient({parts.values}),
-      "a sparse tensor can't have a gradient, but its values would; detach them");
-  require(parts.sizes.size() <= TENON_MAX_RANK, "rank {} is over the limit of {}",
-          parts.sizes.size(), int{TENON_MAX_RANK});
-  element_count(parts.indexed_sizes());
-  const int64_t numel = element_count(parts.sizes);
-  for (Tensor* part : {&parts.offsets, &parts.indices, &parts.values}) {
-    if (part->defined()) *part = detach(*part);
-  }
-  tenon_tensor& body = *tensor.handle();
-  body.sizes = parts.sizes;
-  body.strides = Shape(parts.sizes.size(), 0);
-  body.numel = numel;
-  tensor.annotate(kKey, std::make_shared<Parts>(std::move(parts)));
-}
-
-}  // namespace
+namespace tenon::sparse {
 
 Format Parts::format() const {
   Format format{.layout = layout, .index_dtype = indices.dtype()};
@@ -82,8 +44,8 @@ Parts Parts::copied(DType dtype, Device device) const {
 
 Parts parts_of(const Tensor& tensor) {
   require<TypeError>(is_sparse(tensor), "{} must be sparse, but is {}", tensor, layout_of(tensor));
-  require_not_recording();
-  return stored_parts(tensor);
+  require_not_recording(tensor);
+  return *static_cast<const Parts*>(shell_parts(tensor));
 }
 
 Parts parts_of(const Tensor& tensor, Layout layout) {
@@ -98,18 +60,17 @@ Tensor strided(const Tensor& tensor) {
   return tensor;
 }
 
-// With no bytes it has no view, and as a placeholder nothing reads or writes it. So code that
-// forgets to look for the key gets an error too.
 Tensor wrap(Parts parts) {
-  Tensor tensor = Tensor::on_storage(StorageBody::placeholder(0, parts.values.device()),
-                                     parts.values.dtype(), {0}, {0}, 0);
-  tensor.handle()->contiguous = false;
-  attach(tensor, std::move(parts));
-  tensor.set_key(kKey);
-  return tensor;
+  element_count(parts.indexed_sizes());
+  for (Tensor* part : {&parts.offsets, &parts.indices, &parts.values}) {
+    if (part->defined()) *part = own_part(*part);
+  }
+  const auto held = std::make_shared<Parts>(std::move(parts));
+  return make_shell(DispatchKey::Sparse, held->sizes, element_count(held->sizes), held->values,
+                    held);
 }
 
-void replace(const Tensor& self, Parts parts) { attach(self, std::move(parts)); }
+void replace(const Tensor& self, Parts parts) { take_parts(self, wrap(std::move(parts))); }
 
 void overwrite(const Tensor& to, const Tensor& from) {
   require<TypeError>(layout_of(to) == layout_of(from),
@@ -149,10 +110,4 @@ Tensor all_zeros(Ints sizes, const TensorOptions& options) {
                empty(joined(batch, {0}), value_options(options)), true});
 }
 
-}  // namespace sparse
-
-Layout layout_of(const Tensor& tensor) {
-  return is_sparse(tensor) ? sparse::stored_parts(tensor).layout : Layout::Strided;
-}
-
-}  // namespace tenon
+}  // namespace tenon::sparse

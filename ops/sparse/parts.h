@@ -1,7 +1,6 @@
 // What a sparse tensor is made of.
 //
-// The Tensor itself has the sizes, dtype and device, and a storage with no memory. Its annotation
-// holds the parts, which are strided tensors. A user can write to those, so nothing here may rely
+// It is a shell around strided parts. A user can write to those, so nothing here may rely
 // on valid indices to stay inside memory.
 #pragma once
 

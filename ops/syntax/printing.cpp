@@ -9,6 +9,8 @@
 #include <cmath>
 #include <ostream>
 
+#include "nested/members.h"
+#include "quantized/codes.h"
 #include "sparse/parts.h"
 #include "views/axes.h"
 
@@ -123,11 +125,34 @@ std::string sparse_text(const Tensor& tensor) {
   return text;
 }
 
+std::string quantized_text(const Tensor& tensor) {
+  const auto [codes, grid] = quantized::parts_of(tensor);
+  const std::string on_grid =
+      grid.is_per_channel()
+          ? fmt::format("along axis {}\nscales:\n{}\nzero_points:\n{}", grid.axis,
+                        to_string(grid.scales), to_string(grid.zero_points))
+          : fmt::format("with scale {} and zero point {}", grid.scale, grid.zero_point);
+  return fmt::format("quantized {} {}\ncodes:\n{}", tensor, on_grid, to_string(codes));
+}
+
+// Of many members, only the first and last few are shown.
+std::string nested_text(const Tensor& tensor) {
+  const nested::Parts& parts = nested::parts_of(tensor);
+  std::string text = fmt::format("{} {}", parts.jagged ? "jagged" : "nested", tensor);
+  for (int64_t i = 0; i < parts.count(); ++i) {
+    if (i >= kEdgeItems && i < parts.count() - kEdgeItems) continue;
+    text += fmt::format("\n{}:\n{}", i, to_string(parts.member(i)));
+  }
+  return text;
+}
+
 }  // namespace
 
 std::string to_string(const Tensor& tensor) {
   if (!tensor.defined()) return "None";
   if (is_sparse(tensor)) return sparse_text(tensor);
+  if (is_quantized(tensor)) return quantized_text(tensor);
+  if (is_nested(tensor)) return nested_text(tensor);
   const bool on_meta = tensor.device().is_meta();
   std::string text(kOpening);
   text += on_meta ? "..." : tensor.numel() == 0 ? "[]" : RowWriter(tensor).block(0);

@@ -13,4 +13,4 @@ def group(name):
 DENSE = group("dense")
 SPARSE = group("sparse")
 # Their arguments aren't plain tensors, so each of these groups has a test file of its own.
-TESTED_APART = group("named") | SPARSE
+TESTED_APART = group("named") | group("nested") | group("quantized") | SPARSE

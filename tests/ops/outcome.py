@@ -208,3 +208,9 @@ def call_tenon(device, name, *args, **kwargs):
     if not isinstance(results, tuple):
         return download(results)
     return tuple(download(x) if isinstance(x, tenon.Tensor) else x for x in results)
+
+
+def call_with_all(operator, arguments):
+    """Calls Tenon with one argument for each in the schema, keyword-only ones too."""
+    names = signature(operator.name).names
+    return tenon.call(operator.name, **dict(zip(names, arguments, strict=True)))

@@ -128,6 +128,7 @@ OWN = {
 
 
 def test_every_schema_has_a_case():
+    assert len(NAMED) + 2 == len(group("named"))  # The two sparse ones have their own test.
     assert {op.name for op in NAMED if op.base is None} == {f"aten::{name}" for name in OWN}
 
 
@@ -206,6 +207,22 @@ def test_a_wrong_call_changes_nothing(call, message):
     with pytest.raises((ValueError, IndexError), match=message):
         eval(call)
     holds(x, "ab", plain)
+
+
+@pytest.mark.parametrize("name", ["_sparse_softmax", "_sparse_log_softmax"])
+def test_names_on_a_sparse_tensor(name, device):
+    plain = torch.randn(3, 4).relu()
+    x = uploaded(plain, device).to_sparse().rename(["a", "b"])
+    result = tenon.call(f"aten::{name}.Dimname", x, "b")
+    assert result.names == ("a", "b")
+    holds(result.to_dense(), "**", getattr(torch.ops.aten, name)(plain.to_sparse(), 1).to_dense())
+
+
+def test_a_compiled_function_sees_its_arguments_names():
+    function = tenon.compile(lambda x: [x.exp().sum("a")])
+    for names, axis in (("ab", 0), ("ba", 1)):
+        x, plain = named(names, 2, 2)
+        holds(function(x)[0], "b", plain.exp().sum(axis))
 
 
 def test_gradients_pass_through_named_calls():
