@@ -68,7 +68,8 @@ def bundle(own: list[Path], folder: Path) -> set[Path]:
         relative = folder.relative_to(binary.parent, walk_up=True)
         demote_unique_symbols(binary)
         run("patchelf", *renames, binary)
-        run("patchelf", "--set-rpath", f"$ORIGIN/{relative}", binary)
+        # A plugin may open a library that lies beside it.
+        run("patchelf", "--set-rpath", f"$ORIGIN/{relative}:$ORIGIN", binary)
     return set(copies.values())
 
 

@@ -16,6 +16,7 @@ BINARIES = [
     "cli/tenon",
     "backends/libtenon_cpu.so",
     "backends/libtenon_cuda.so",
+    "backends/cuda/libtenon-cub.so",
     "bench/device_calls",
     "bindings/python/tenon/_native.abi3.so",
 ]

@@ -1,7 +1,7 @@
 // Plans whose kernels come from the shared generator. Each is compiled when a launch first needs
 // it.
 #include "kernel_source.hpp"
-#include "plan.hpp"
+#include "radix_sort.hpp"
 
 namespace tenon::cuda {
 namespace {
@@ -13,13 +13,18 @@ class GeneratedPlan final : public Plan {
   GeneratedPlan(Device& device, const tenon_problem& problem)
       : device_(device),
         generator_(make_generator(problem, device.hardware().tuning)),
-        usual_count_(argument_count(generator_->program(), kUsualRank)) {}
+        usual_count_(argument_count(generator_->program(), kUsualRank)),
+        radix_sort_(problem.primitive == TENON_SORT ? std::make_unique<RadixSort>(device, problem)
+                                                    : nullptr) {}
 
   bool fits_device() const { return usual_count_ * sizeof(int64_t) <= kMostParameterBytes; }
 
   void run(Queue& queue, const tenon_launch& launch) override {
     const source::Schedule schedule = generator_->schedule(launch);
     source::Variant variant = schedule.variant;
+    if (radix_sort_ && variant.kind == source::Kind::kGeneral && radix_sort_->suits(launch)) {
+      return radix_sort_->run(queue, launch);
+    }
     size_t count =
         kFirstBufferWord + generator_->program().operand_dtypes.size() + schedule.words.size();
     if (variant.kind == source::Kind::kGeneral) {
@@ -51,6 +56,7 @@ class GeneratedPlan final : public Plan {
   Device& device_;
   std::unique_ptr<source::Generator> generator_;
   size_t usual_count_;
+  std::unique_ptr<RadixSort> radix_sort_;  // In place of the general kernel's merge sort.
   source::VariantKernels<CUfunction> kernels_;
 };
 

@@ -26,10 +26,20 @@ def log_of(arguments, environment):
     return process.stderr
 
 
-def test_links_none_of_nvidias_libraries(build):
-    libraries = subprocess.check_output(["ldd", build / "backends/libtenon_cuda.so"], text=True)
+@pytest.mark.parametrize(
+    ("file", "exports"),
+    [
+        ("libtenon_cuda.so", ["tenon_plugin_init"]),
+        ("cuda/libtenon-cub.so", ["tenon_cub_error_text", "tenon_cub_sort"]),
+    ],
+)
+def test_links_none_of_nvidias_libraries_and_exports_only_its_entries(file, exports, build):
+    path = build / "backends" / file
+    libraries = subprocess.check_output(["ldd", path], text=True)
     assert "libc.so" in libraries
-    assert "libcu" not in libraries and "libnv" not in libraries
+    assert not any(name in libraries for name in ("libcu", "libnv", "libtenon-cub"))
+    symbols = subprocess.check_output(["nm", "-D", "--defined-only", path], text=True)
+    assert [line.split()[-1] for line in symbols.splitlines()] == exports
 
 
 def test_no_driver(build):
@@ -88,6 +98,18 @@ def test_a_cached_kernel_opens_no_library(fake_driver, tmp_path):
     assert "compiled a kernel" in first and "libnvrtc" in first
     assert "loaded a cached kernel" in second and "libnvrtc" not in second
     assert "libcublasLt" not in first and "libcudnn" not in first
+    assert "libtenon-cub" not in first
+
+
+def test_a_long_sort_opens_the_real_cub_library_beside_the_plugin(build, fake_driver, tmp_path):
+    (tmp_path / "libcuda.so.1").symlink_to(build / "tests/cuda/fake/libcuda.so.1")
+    path = fake_driver["LD_LIBRARY_PATH"].replace(f"{build}/tests/cuda/fake", str(tmp_path))
+    keys = 'tenon.call("aten::empty.memory_format", [5000], device="cuda")'
+    command = [sys.executable, "-c", f'import tenon; tenon.call("aten::sort", {keys})']
+    environment = fake_driver | {"LD_LIBRARY_PATH": path}
+    process = subprocess.run(command, env=environment, stderr=subprocess.PIPE, text=True)
+    # Its CUDA runtime refuses this driver.
+    assert process.returncode == 1 and "cuda: tenon_cub_sort failed" in process.stderr
 
 
 @pytest.mark.parametrize(

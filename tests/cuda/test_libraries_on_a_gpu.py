@@ -51,3 +51,13 @@ def test_fused_attention(queries, keys, groups, is_causal, cuda):
     torch.testing.assert_close(
         torch.from_dlpack(actual).cpu().float(), expected, atol=3e-3, rtol=3e-3
     )
+
+
+@pytest.mark.parametrize("descending", [False, True])
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.float64, torch.int64])
+@pytest.mark.parametrize("sizes", [(1, 2500), (3, 100_001), (200, 2501)])
+def test_long_sorts_are_stable(sizes, dtype, descending, cuda):
+    x = (torch.randn(sizes) * 100).round().to(dtype)
+    actual = tenon.call("aten::sort.stable", x.to(cuda), stable=True, descending=descending)
+    for ours, expected in zip(actual, x.sort(stable=True, descending=descending), strict=True):
+        assert torch.equal(torch.from_dlpack(ours).cpu(), expected)

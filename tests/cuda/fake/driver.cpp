@@ -5,17 +5,18 @@
 #include <cstring>
 #include <map>
 #include <span>
-#include <string_view>
+#include <string>
 #include <vector>
 
 #include "objects.hpp"
 
 struct CUmod_st {
   size_t parameter_bytes;
+  std::string cubin;
 };
 struct CUfunc_st {
   CUcontext context;
-  size_t parameter_bytes;
+  CUmodule module;
 };
 struct CUmemPoolHandle_st {};
 
@@ -216,12 +217,13 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   if (bytes[kArchitectureByte] != (current_context()->device == 0 ? 90 : 80)) {
     return CUDA_ERROR_NO_BINARY_FOR_GPU;
   }
-  *module = new CUmod_st{parameter_bytes(bytes)};
+  const size_t size = static_cast<const Elf64_Ehdr*>(image)->e_shoff;  // Up to the section headers.
+  *module = new CUmod_st{parameter_bytes(bytes), {bytes, size}};
   return (*module)->parameter_bytes != 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_IMAGE;
 }
 
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* /*name*/) {
-  *function = new CUfunc_st{current_context(), module->parameter_bytes};
+  *function = new CUfunc_st{current_context(), module};
   return CUDA_SUCCESS;
 }
 
@@ -231,10 +233,12 @@ CUresult cuLaunchKernel(CUfunction function, unsigned width, unsigned height, un
   if (function->context != context_of(stream)) return CUDA_ERROR_INVALID_HANDLE;
   if (function->context != current_context()) return CUDA_ERROR_INVALID_CONTEXT;
   Launch launch{function->context->device, int64_t{width} * height * depth,
-                int64_t{block_x} * block_y * block_z, static_cast<const int64_t*>(parameters[0])};
+                int64_t{block_x} * block_y * block_z, static_cast<const int64_t*>(parameters[0]),
+                function->module->cubin};
   if (launch.blocks == 0 || launch.block_size > 1024) return CUDA_ERROR_INVALID_VALUE;
   if (!state().on_launch && !state().is_lazy) return CUDA_SUCCESS;
-  const std::vector words(launch.arguments, launch.arguments + function->parameter_bytes / 8);
+  const std::vector words(launch.arguments,
+                          launch.arguments + function->module->parameter_bytes / 8);
   enqueue(stream, [=]() mutable {
     launch.arguments = words.data();
     if (state().on_launch) state().on_launch(launch);

@@ -10,6 +10,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <string_view>
 
 namespace fake_cuda {
 
@@ -18,6 +19,7 @@ struct Launch {
   int64_t blocks;
   int64_t block_size;
   const int64_t* arguments;
+  std::string_view cubin;
 };
 
 struct State {

@@ -1,6 +1,7 @@
 fake_driver = shared_library(
   'cuda',
   'driver.cpp',
+  'radix_sort.cpp',
   'streams.cpp',
   soversion: '1',
   dependencies: cuda_headers_dep,
@@ -32,3 +33,14 @@ foreach name, arguments : {
     kwargs: arguments,
   )
 endforeach
+
+# The real source, on stand-ins for CUB's headers.
+fake_cub = shared_library(
+  'tenon-cub',
+  cub_source,
+  include_directories: 'cccl',
+  dependencies: cuda_headers_dep,
+  link_with: fake_driver,
+  override_options: ['optimization=1'],
+)
+fake_libraries += fake_cub
