@@ -9,8 +9,6 @@ namespace {
 
 // The row's entries that are multiplied side by side, when b is one column.
 constexpr int64_t kLanes = 16;
-// With so few columns, a device would rather run rows side by side, and so gather. They are padded.
-constexpr int64_t kFewColumns = 8;
 
 Tensor with_whole_rows(const Tensor& b) { return b.stride(1) == 1 ? b : contiguous(b); }
 
@@ -110,10 +108,6 @@ void trace_extreme(Trace& t) {
 
 Tensor summed_products(const Parts& a, const Tensor& b) {
   const int64_t width = b.size(1);
-  if (width > 1 && width <= kFewColumns) {
-    const Tensor padded = summed_products(a, constant_pad_nd(b, {0, kLanes - width}));
-    return contiguous(narrowed(padded, 1, 0, width));
-  }
   Tensor result = Tensor::allocate({a.sizes[0], width}, b.dtype(), b.device());
   if (width == 1 && a.count() >= kLanes) {
     launch_over_rows(a, kLanes, axis_bit(1))

@@ -31,13 +31,34 @@ Recipe without_needless_conversions(Recipe recipe) {
   return recipe;
 }
 
+// The operands that decide how long the loops run. Empty unless one of them is read from memory.
+std::vector<int> counting_operands(const Recipe& recipe) {
+  std::vector<int> operands;
+  std::vector<bool> counts(recipe.code.size());
+  bool reads = false;
+  for (size_t value = recipe.code.size(); value-- > 0;) {
+    const tenon_instruction& instruction = recipe.code[value];
+    if (!counts[value] && instruction.op != TENON_OP_LOOP) continue;
+    for (const Value input : {instruction.a, instruction.b, instruction.c}) {
+      if (input != TENON_NO_VALUE) counts[input] = true;
+    }
+    const bool is_read = instruction.op == TENON_OP_LOAD || instruction.op == TENON_OP_GATHER;
+    if (is_read || instruction.op == TENON_OP_POSITION) {
+      operands.push_back(static_cast<int>(instruction.imm));
+    }
+    reads = reads || is_read;
+  }
+  return reads ? operands : std::vector<int>();
+}
+
 class MapPlan {
  public:
   explicit MapPlan(Recipe source)
       : routine_(without_needless_conversions(std::move(source))),
         flattening_(routine_.recipe()),
         copies_(is_plain_copy(routine_.recipe())),
-        cost_(routine_.recipe().cost()) {
+        cost_(routine_.recipe().cost()),
+        counting_(counting_operands(routine_.recipe())) {
     const Recipe& recipe = routine_.recipe();
     for (int operand = 0; operand < std::ssize(recipe.dtypes); ++operand) {
       if (recipe.uses(TENON_OP_LOAD, operand) && !recipe.uses(TENON_OP_GATHER, operand)) {
@@ -47,9 +68,13 @@ class MapPlan {
   }
 
   void run(const tenon_launch& launch) const {
-    if (flattening_.run(launch, launch.threads)) return;
+    const bool keeps_rows = rows_share_loops(launch);
+    if (!keeps_rows && flattening_.run(launch, launch.threads)) return;
     if (routine_.is_small(launch)) {
       routine_.run_directly(launch);
+    } else if (keeps_rows) {
+      const Space space(launch, routine_.element_sizes());
+      sweep_in_parallel(routine_, space, launch.threads, map_unit(space));
     } else {
       run_large(Space(launch, routine_.element_sizes()), launch.threads);
     }
@@ -62,6 +87,14 @@ class MapPlan {
   }
   bool is_strided(const Space& space, int operand) const {
     return space.step(space.rank() - 1, operand) > size_of(operand);
+  }
+
+  // Whether each row has loops of its own length. Lanes from several rows would wait and gather.
+  bool rows_share_loops(const tenon_launch& launch) const {
+    return !counting_.empty() && launch.rank > 1 &&
+           std::ranges::all_of(counting_, [&](int operand) {
+             return launch.operands[operand].strides[launch.rank - 1] == 0;
+           });
   }
 
   // An outer axis along which an operand that is strided in the last is contiguous, or -1.
@@ -178,6 +211,7 @@ class MapPlan {
   Flattening flattening_;
   bool copies_;
   int64_t cost_;
+  std::vector<int> counting_;
   std::vector<int> loaded_;  // The inputs that only LOAD reads.
 };
 
