@@ -61,6 +61,7 @@ std::vector<Shape> read_rows(const Tensor& table) {
                      "a table of sizes or strides must be an int64 matrix, but is {}", table);
   const auto entries = table.to_vector<int64_t>();
   std::vector<Shape> rows;
+  rows.reserve(table.size(0));
   for (int64_t i = 0; i < table.size(0); ++i) {
     rows.emplace_back(Ints(entries).from(i * table.size(1)).first(table.size(1)));
   }

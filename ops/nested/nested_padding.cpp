@@ -46,6 +46,7 @@ Tensor unpadded(In tensor, const std::vector<Shape>& sizes) {
           tensor, sizes.size());
   const Tensor plain = own_part(tensor);
   std::vector<Tensor> members;
+  members.reserve(sizes.size());
   for (const Shape& own : sizes) members.push_back(corner(plain[std::ssize(members)], own));
   return wrap(pack(members, tensor.dim() - 1, tensor.options()));
 }

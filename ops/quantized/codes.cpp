@@ -32,20 +32,25 @@ Launch& on_grid(Launch&& launch, const Tensor& tensor, const Grid& grid) {
 
 // Ties go to the even step. A NaN gets the highest code.
 void encode_formula(Trace& t) {
-  constexpr double kBeyondAnyCode = 0x1p33;
   const Expr zero_point = t.input(2);
+  if (t.option(0) != 0) {
+    check(zero_point >= t.parameter(0) && zero_point <= t.parameter(1), TENON_ERROR_VALUE,
+          "each zero point must be a code of the dtype");
+  }
   const bool is_fractional = is_floating(zero_point.type());
   const Expr scaled = t.input(0) * (1 / t.input(1, DType::Float32));
-  const Expr steps = round(is_fractional ? scaled + zero_point : scaled);
-  const Expr bounded =
-      maximum(where(steps < kBeyondAnyCode, steps, kBeyondAnyCode), -kBeyondAnyCode);
-  const Expr lowest = t.parameter(0);
-  const Expr highest = t.parameter(1);
-  check(zero_point >= lowest && zero_point <= highest, TENON_ERROR_VALUE,
-        "each zero point must be a code of the dtype");
-  const Expr code =
-      is_fractional ? cast(bounded, DType::Int64) : cast(bounded, DType::Int64) + zero_point;
-  t.output(0, minimum(maximum(code, lowest), highest));
+  Expr code = round(is_fractional ? scaled + zero_point : scaled);
+  const auto clamped = [](const Expr& x, const Expr& low, const Expr& high) {
+    return maximum(where(x < high, x, high), low);
+  };
+  // Only eight-bit codes are exact in float32.
+  if (t.output_dtype(0) == DType::Int32) {
+    const Expr beyond = constant(0x1p33, DType::Float32);
+    code = cast(clamped(code, -beyond, beyond), DType::Int64);
+  }
+  const DType type = code.type();
+  if (!is_fractional) code = code + t.input(2, type);
+  t.output(0, clamped(code, t.parameter(0, type), t.parameter(1, type)));
 }
 
 }  // namespace
@@ -104,6 +109,7 @@ Tensor encode(const Tensor& values, const Grid& grid, DType dtype) {
   on_grid(Launch(values.sizes()), values, grid)
       .parameter(lowest)
       .parameter(highest)
+      .option(grid.is_per_channel() ? 1 : 0)
       .output(codes)
       .map("quantize", encode_formula);
   return codes;

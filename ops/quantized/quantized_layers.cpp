@@ -55,8 +55,8 @@ Tensor int8_linear(In input, In weight, In /*packed*/, In /*row_sums*/, Number s
                 decode({weight, {scale.real(), zero_point.integer()}}), bias);
 }
 
-In hidden_in(In hx) { return hx; }
-In hidden_in(Tensors hx) {
+Tensor hidden_in(In hx) { return hx; }
+Tensor hidden_in(Tensors hx) {
   require(hx.size() == 2, "hx must have 2 tensors, but has {}", hx.size());
   return hx[0];
 }

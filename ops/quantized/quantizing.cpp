@@ -25,6 +25,7 @@ std::vector<Tensor> quantize_each(Tensors tensors, In scales, In zero_points, DT
           "each of {} tensors needs a scale and a zero point, but those are {} and {}",
           tensors.size(), scales, zero_points);
   std::vector<Tensor> results;
+  results.reserve(tensors.size());
   for (int64_t i = 0; i < tensors.ssize(); ++i) {
     results.push_back(quantize_by_tensors(tensors[i], scales[i], zero_points[i], dtype));
   }
