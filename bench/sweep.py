@@ -14,8 +14,18 @@ from collections.abc import Iterator
 
 import tenon
 import torch
-from sweep_calls import Call, Timer, disagreement, overload
-from sweep_cases import LAYOUTS, Pattern, Stretch, Subject, patterns, relaid, subjects, tensors_in
+from sweep_calls import Call, Timer, disagreement
+from sweep_cases import (
+    LAYOUTS,
+    Pattern,
+    Stretch,
+    Subject,
+    overload,
+    patterns,
+    relaid,
+    subjects,
+    tensors_in,
+)
 from sweep_report import Case, Sweep
 from torch.utils.flop_counter import FlopCounterMode
 

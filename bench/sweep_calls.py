@@ -10,7 +10,7 @@ from typing import Any
 
 import tenon
 import torch
-from sweep_cases import leaves, mapped, tensors_in
+from sweep_cases import leaves, mapped, overload, tensors_in
 from tenon._native import testing  # type: ignore[attr-defined]
 
 TOLERANCES = {torch.bfloat16: 2e-2, torch.float16: 2e-3}  # Otherwise:
@@ -49,12 +49,6 @@ class Timer:
         if rounds < 3:  # Too few for a median, and too long for warming up to matter.
             return list(map(min, first, *turns))
         return [statistics.median(times) for times in zip(*turns, strict=True)]
-
-
-@functools.cache
-def overload(name: str) -> Any:
-    packet, _, form = name.removeprefix("aten::").partition(".")
-    return getattr(getattr(torch.ops.aten, packet), form or "default")
 
 
 def for_pytorch(name: str, arguments: dict[str, Any]) -> Callable[[], Any]:

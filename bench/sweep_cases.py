@@ -41,6 +41,13 @@ def mapped(function: Callable[[Any], Any], value: Any) -> Any:
     return function(value)
 
 
+@functools.cache
+def overload(name: str) -> Any:
+    """PyTorch's operator, or None if this release lacks it."""
+    packet, _, form = name.removeprefix("aten::").partition(".")
+    return getattr(getattr(torch.ops.aten, packet, None), form or "default", None)
+
+
 @dataclass(frozen=True)
 class Subject:
     """An operator that has a definition of its own."""
@@ -64,6 +71,7 @@ def subjects() -> list[Subject]:
         return family_of[max(parts, key=len)] if parts else "other"
 
     defined = [op for op in tenon.operators() if op.defined and op.name.startswith("aten::")]
+    defined = [op for op in defined if overload(op.name)]
     outs = {op.base.name: op.name for op in defined if op.base and re.search(r"\*.*!", op.schema)}
     return [
         Subject(op.name, family(op.name.removeprefix("aten::")), outs.get(op.name), op)
@@ -193,8 +201,9 @@ def with_models(subject: Subject, sample: Any, dtype: str) -> dict[str, Any] | N
     def model(x: Any) -> Any:
         return Model(torch.from_dlpack(x), next(suffixes, "")) if isinstance(x, tenon.Tensor) else x
 
-    names = [argument.name for argument in torch._C.parse_schema(subject.operator.schema).arguments]
-    return dict(zip(names, mapped(model, values), strict=True))
+    names = [argument.name for argument in overload(subject.name)._schema.arguments]
+    is_same = len(names) == len(values)  # Other releases' schemas differ a little.
+    return dict(zip(names, mapped(model, values), strict=True)) if is_same else None
 
 
 def patterns(subject: Subject, dtype: str, draw: random.Random) -> Iterator[Pattern]:

@@ -154,7 +154,8 @@ void Launch::separate_inputs(bool in_place_allowed) {
 
 void Launch::add_operands(Task& task, const Item& item) {
   const int64_t rank = sizes_.ssize();
-  Operand& operand = task.add_operand();
+  const Operand blank;  // Copying it is faster than zeroing a whole one.
+  Operand& operand = task.operands.emplace_back(blank);
   operand.sizes.resize(rank, 1);
   if (item.kind == Slot::Position) {
     operand.strides.append({position_strides_.data() + item.first, sizes_.size()});

@@ -47,11 +47,17 @@ Tensor limit_norms(const Tensor& self, const Tensor& indices, double max_norm, d
   require(self.dim() == 2, "self must be a matrix, not {}", self);
   require_index(indices);
   const Tensor flat = reshape(indices, {-1});
+  const auto factors_for = [&](const Tensor& rows) {
+    const Tensor norms = widened(linalg_vector_norm(rows, norm_type, Ints{1}, true));
+    return where(norms > max_norm, max_norm / (norms + kMargin), 1);
+  };
+  if (flat.numel() > self.size(0)) {  // A pass over the table is less work.
+    const Tensor used = new_zeros(self, {self.size(0), 1}, {.dtype = DType::Bool});
+    index_put_(used, {flat}, new_ones(used, {}));
+    return copy_(self, where(used, to(self * factors_for(self), self.dtype()), self));
+  }
   const Tensor rows = index(self, {flat});
-  const Tensor norms = linalg_vector_norm(rows, norm_type, Ints{1}, true);
-  const Tensor wide = widened(norms);
-  index_put_(self, {flat},
-             to(rows * where(wide > max_norm, max_norm / (wide + kMargin), 1), self.dtype()));
+  index_put_(self, {flat}, to(rows * factors_for(rows), self.dtype()));
   return self;
 }
 
@@ -129,6 +135,7 @@ void define_embedding_gradients(Definitions& d) {
   d.define("embedding_renorm_", limit_norms).samples(R"(
     t[5,4], int64[2,3]:-5..4, 4.0, 2.0
     t[5,4], int32[2]:0..5, 1.0, 1.0
+    t[5,4], int64[9]:0..3, 1.0, 2.0
     !t[5,4], int64[1]:{5}, 1.0, 2.0)");
 
   for (const char* name : {"_embedding_bag", "_embedding_bag_forward_only"}) {

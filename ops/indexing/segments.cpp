@@ -32,15 +32,38 @@ void trace_words(Trace& t) {
   t.output(1, word);
 }
 
-// The place of the set bit that has `above` others above it. Each step halves the field that it is
-// in, by the count of bits in the upper half.
-Expr set_bit(const Expr& word, Expr above) {
+// The counts of set bits in each field of 1, 2, 4, 8 and 16.
+Exprs counts_by_field(const Expr& word) {
   constexpr std::array kLowerHalves{0x55555555, 0x33333333, 0x0f0f0f0f, 0x00ff00ff};
   Exprs counts{word};
   for (int level = 0; level < 4; ++level) {
     const int lower = kLowerHalves.at(level);
     counts.push_back((counts[level] & lower) + ((counts[level] >> (1 << level)) & lower));
   }
+  return counts;
+}
+
+// Over the words and their bits: each set bit writes its place, if there is room.
+void trace_set_bits(Trace& t) {
+  const Expr rest = shift_right_unsigned(t.input(1), cast(t.position(1), DType::Int32));
+  const Expr halves = counts_by_field(rest).back();
+  const Expr number = t.input(0) - ((halves & 0xffff) + (halves >> 16));
+  t.output_at(0, {number}, (rest & 1) != 0 && number < t.output_size(0, 0), t.position(0),
+              TENON_SCATTER_SET);
+}
+
+// The same over the elements, whose running counts are both inputs.
+void trace_steps(Trace& t) {
+  const Expr place = t.position(0);
+  const Expr number = t.input_at(1, {place - 1}, place > 0);
+  t.output_at(0, {number}, t.input(0) > number && number < t.output_size(0, 0), place,
+              TENON_SCATTER_SET);
+}
+
+// The place of the set bit that has `above` others above it. Each step halves the field that it is
+// in, by the count of bits in the upper half.
+Expr set_bit(const Expr& word, Expr above) {
+  const Exprs counts = counts_by_field(word);
   Expr place = constant(0, DType::Int32);
   for (int level = 4; level >= 0; --level) {
     const Expr upper = place + (1 << level);
@@ -97,16 +120,38 @@ Tensor Nonzeros::count() const {
   return ends_.numel() == 0 ? new_zeros(ends_, {}) : ends_.view_with({}, {}, ends_.numel() - 1);
 }
 
+Tensor Nonzeros::places(int64_t count) const {
+  Tensor found = Tensor::allocate({count}, DType::Int64, ends_.device());
+  if (count == 0) return found;
+  if (!words_.defined()) {
+    Launch launch(ends_.sizes());
+    launch.input(ends_).indexed_input(ends_, axis_bit(0)).coordinate(0);
+    launch.indexed_output(found, axis_bit(0)).scatter("nonzero", trace_steps);
+    return found;
+  }
+  Launch launch({words_.numel(), kWordBits});
+  launch.input(unsqueeze(ends_, 1)).input(unsqueeze(words_, 1)).row_major_position().coordinate(1);
+  launch.indexed_output(found, axis_bit(0)).scatter("nonzero", trace_set_bits);
+  return found;
+}
+
+// Searching from each place in the result beats a visit to each element only if they are sparse.
 Launch Nonzeros::launch(int64_t count) const {
-  Launch launch = launch_over_segments(ends_, count);
-  launch.indexed_input(words_, axis_bit(0)).option(words_.defined() ? 1 : 0);
+  constexpr int64_t kFewestInWord = 2;
+  if (words_.defined() && count < kFewestInWord * words_.numel()) {
+    Launch launch = launch_over_segments(ends_, count);
+    launch.indexed_input(words_, axis_bit(0)).option(1);
+    return launch;
+  }
+  Launch launch({count});
+  launch.input(this->count()).input(places(count)).input(Tensor()).coordinate(0).option(0).option(0);
   return launch;
 }
 
 Nonzeros::Found Nonzeros::trace(const Trace& t) {
+  if (t.option(1) == 0) return {t.input(1), t.position(0) < t.input(0)};
   const Expr segment = trace_segment(t);
   const Expr exists = segment < t.input_size(0, 0);
-  if (t.option(1) == 0) return {segment, exists};
   const Expr above = cast(t.input_at(0, {segment}, exists) - 1 - t.position(0), DType::Int32);
   return {segment * kWordBits + set_bit(t.input_at(2, {segment}, exists), above), exists};
 }

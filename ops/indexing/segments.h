@@ -34,6 +34,9 @@ class Nonzeros {
   static Found trace(const Trace& t);
 
  private:
+  // Of the first `count`. Those that don't exist are left unset.
+  Tensor places(int64_t count) const;
+
   Tensor ends_;   // The running count at each word, or else at each element.
   Tensor words_;  // A bit for each element; undefined if there are few.
 };

@@ -50,30 +50,68 @@ Shape checked_target_sizes(const Tensor& log_probabilities, const Tensor& target
   return sizes;
 }
 
+// A target's loss and weight, which are 0 if it is ignored.
+std::pair<Expr, Expr> trace_target(Trace& t) {
+  const Expr index = t.input(0, DType::Int64);
+  const Expr counts = check_target(index, t.input_size(1, 0), t.parameter(0));
+  const Expr score = t.input_at(1, {index}, counts);
+  const Expr scale = t.option(0) != 0 ? t.input_at(2, {index}, counts) : cast(counts, score.type());
+  return {where(counts, -score * scale, 0), scale};
+}
+
+void trace_totals(Trace& t) {
+  const auto [loss, weight] = trace_target(t);
+  const Exprs sums = t.combine({loss, weight}, {0, 0}, [](Span<Expr> a, Span<Expr> b) {
+    return Exprs{a[0] + b[0], a[1] + b[1]};
+  });
+  t.output(0, t.option(1) != 0 ? sums[0] / sums[1] : sums[0]);
+  t.output(1, sums[1]);
+}
+
+// For `trace_target`, over the targets' sizes and a last axis of 1.
+Launch over_targets(const Tensor& log_probabilities, const Tensor& target, const Tensor& weight,
+                    int64_t ignore_index, bool reduces) {
+  Shape sizes = checked_target_sizes(log_probabilities, target, weight);
+  sizes.push_back(1);
+  const Tensor rows = movedim(log_probabilities, class_axis(log_probabilities), -1);
+  Launch launch(sizes, reduces ? axis_range(0, sizes.ssize()) : 0);
+  launch.input(reshape(target, sizes)).indexed_input(rows, axis_bit(rows.dim() - 1));
+  launch.indexed_input(weight, axis_bit(0)).option(weight.defined() ? 1 : 0).parameter(ignore_index);
+  return launch;
+}
+
 TargetLosses pick_targets(const Tensor& log_probabilities, const Tensor& target,
                           const Tensor& weight, int64_t ignore_index) {
   const Shape sizes = checked_target_sizes(log_probabilities, target, weight);
-  const Tensor rows = movedim(log_probabilities, class_axis(log_probabilities), -1);
-  const DType type = compute_dtype(rows.dtype());
-  const TargetLosses picked{Tensor::allocate(sizes, type, rows.device()),
-                            Tensor::allocate(sizes, type, rows.device())};
-  const Tensor classes = unsqueeze(reshape(target, sizes), -1);
-  Launch launch(classes.sizes());
-  launch.input(classes).indexed_input(rows, axis_bit(rows.dim() - 1));
-  if (weight.defined()) launch.indexed_input(weight, axis_bit(0));
-  launch.option(weight.defined() ? 1 : 0)
-      .parameter(ignore_index)
+  const DType type = compute_dtype(log_probabilities.dtype());
+  const TargetLosses picked{Tensor::allocate(sizes, type, log_probabilities.device()),
+                            Tensor::allocate(sizes, type, log_probabilities.device())};
+  over_targets(log_probabilities, target, weight, ignore_index, false)
       .output(unsqueeze(picked.losses, -1))
       .output(unsqueeze(picked.weights, -1))
       .map("nll_loss", [](Trace& t) {
-        const Expr index = t.input(0, DType::Int64);
-        const Expr counts = check_target(index, t.input_size(1, 0), t.parameter(0));
-        const Expr scale =
-            t.option(0) != 0 ? t.input_at(2, {index}, counts) : cast(counts, t.output_dtype(1));
-        t.output(0, where(counts, -t.input_at(1, {index}, counts) * scale, 0));
+        const auto [loss, scale] = trace_target(t);
+        t.output(0, loss);
         t.output(1, scale);
       });
   return picked;
+}
+
+// The loss, and the targets' total weight. Where several losses are kept apart, that is undefined.
+std::tuple<Tensor, Tensor> target_loss(const Tensor& self, const Tensor& target,
+                                       const Tensor& weight, int64_t reduction,
+                                       int64_t ignore_index) {
+  if (loss_reduction(reduction) == LossReduction::None && self.dim() > 1) {
+    return {to(pick_targets(self, target, weight, ignore_index).losses, self.dtype()), Tensor()};
+  }
+  Tensor loss = Tensor::allocate({}, self.dtype(), self.device());
+  Tensor total = Tensor::allocate({}, self.dtype(), self.device());
+  over_targets(self, target, weight, ignore_index, true)
+      .option(loss_reduction(reduction) == LossReduction::Mean ? 1 : 0)
+      .row_output(loss)
+      .row_output(total)
+      .reduce("nll_loss", trace_totals);
+  return {loss, total};
 }
 
 // For inputs whose rank is from `Least` to `Most`.
@@ -83,10 +121,8 @@ std::tuple<Tensor, Tensor> likelihood_with_total(const Tensor& self, const Tenso
                                                  int64_t ignore_index) {
   require(self.dim() >= Least && self.dim() <= Most,
           "self must have a rank from {} to {}, but is {}", Least, Most, self);
-  const TargetLosses picked = pick_targets(self, target, weight, ignore_index);
-  Tensor total = to(sum(picked.weights), self.dtype());
-  if (loss_reduction(reduction) == LossReduction::None && self.dim() > 1) total = zeros_like(total);
-  return {picked.reduced(reduction, self.dtype()), total};
+  const auto [loss, total] = target_loss(self, target, weight, reduction, ignore_index);
+  return {loss, total.defined() ? total : new_zeros(loss, {})};
 }
 
 template <auto Forward>
@@ -98,7 +134,7 @@ Tensor without_total(const Tensor& self, const Tensor& target, const Tensor& wei
 Tensor likelihood(const Tensor& self, const Tensor& target, const Tensor& weight, int64_t reduction,
                   int64_t ignore_index) {
   if (!wants_gradient({self, weight})) {
-    return pick_targets(self, target, weight, ignore_index).reduced(reduction, self.dtype());
+    return std::get<0>(target_loss(self, target, weight, reduction, ignore_index));
   }
   if (self.dim() <= 2) return nll_loss(self, target, weight, reduction, ignore_index);
   const Shape sizes = checked_target_sizes(self, target, weight);

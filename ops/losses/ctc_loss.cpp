@@ -78,6 +78,7 @@ class Alignments {
     }
     require(targets.dim() == 2 || total == targets.numel(),
             "target_lengths add up to {}, but targets is {}", total, targets);
+    most_steps_ = std::ranges::max(input_lengths);
     steps_ = column(input_lengths);
     states_ = column(states);
     labels_ = Tensor::allocate({batch, std::ranges::max(states)}, DType::Int64, log_probs.device());
@@ -101,9 +102,10 @@ class Alignments {
   // [batch, steps, states]: the logarithm of the probability of the paths up to each state, or on
   // from it. Both include that state's own step.
   Tensor paths(int64_t direction) const {
-    const int64_t count = log_probs_.size(0);
-    const Tensor all = Tensor::allocate({count, labels_.size(0), labels_.size(1)},
+    const int64_t count = most_steps_;
+    const Tensor all = Tensor::allocate({log_probs_.size(0), labels_.size(0), labels_.size(1)},
                                         compute_dtype(log_probs_.dtype()), log_probs_.device());
+    if (count < all.size(0)) fill_(slice(all, 0, count), -kInfinity);
     Tensor last = full(labels_.sizes(), -kInfinity, all.options());
     for (int64_t done = 0; done < count; ++done) {
       const int64_t step = direction > 0 ? done : count - 1 - done;
@@ -174,6 +176,7 @@ class Alignments {
   }
 
   Tensor log_probs_;
+  int64_t most_steps_;
   Tensor steps_;   // [batch, 1]
   Tensor states_;  // [batch, 1]
   Tensor labels_;  // [batch, states]

@@ -59,7 +59,8 @@ Tensor sum_of_powers(const Tensor& self, const Scalar& ord, OptionalInts dims, b
   const DType wanted = dtype.value_or(self.dtype());
   require_dtype(wanted, kFloats | kComplexes);
   require(!ord.is_complex(), "ord must be real, but is {}", ord);
-  const Tensor powers = pow(abs(to(to(self, wanted), compute_dtype(wanted))), ord);
+  const Tensor wide = to(to(self, wanted), compute_dtype(wanted));
+  const Tensor powers = pow(ord.equals(2) && !is_complex(wanted) ? wide : abs(wide), ord);
   return to(sum(powers, dims, keepdim), real_dtype(wanted));
 }
 

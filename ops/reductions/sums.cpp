@@ -99,8 +99,9 @@ Tensor diagonal_sum(const Tensor& self) {
 Tensor diagonal_sum_gradient(const Tensor& grad, Ints sizes) {
   require(sizes.size() == 2, "the sizes must be a matrix's, but are {}", sizes);
   require(grad.dim() == 0, "grad must have rank 0, but is {}", grad);
-  return where(eye(sizes[0], sizes[1], {.dtype = DType::Bool, .device = grad.device()}), grad,
-               false);
+  Tensor result = new_zeros(grad, sizes);
+  copy_(diagonal(result), grad);
+  return result;
 }
 
 // The exclusive or of the elements' bits, as int64 or float64.

@@ -40,6 +40,16 @@ def test_masks(twin, dtype):
             twin.check(aten.index_put.default, x, indices, x[0, 0, 1].clone(), accumulate)
 
 
+@pytest.mark.parametrize("density", [0.005, 0.1, 0.9])
+def test_sparse_and_dense_masks(twin, density):
+    mask = torch.rand(37, 101, generator=torch.Generator().manual_seed(0)) < density
+    with twin:
+        mask.nonzero()
+        torch.arange(37.0 * 101).view(37, 101).masked_select(mask)
+        for size in (10, 300, 4000):
+            mask.nonzero_static(size=size)
+
+
 def test_long_masks(twin):
     x = torch.randn(300, 401)
     twin.check(aten.nonzero.default, x.relu())
