@@ -45,6 +45,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--threads", type=int, default=tenon.thread_count())
     parser.add_argument("--rounds", type=int, default=5, help="how many turns each side gets")
     parser.add_argument("--json", action="store_true")
+    parser.add_argument("--save", type=Path, help="also write the JSON to this file")
     parser.add_argument("--exports", type=Path, help="where exports are kept; build/bench/exports")
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
     model_parts.add_options(parser)
@@ -107,7 +108,8 @@ def main() -> None:
     if options.avx2:
         os.environ |= AVX2_ENVIRONMENT
     tables = measure(options)
-    machine = describe_machine(options.threads)
+    on_cpu = options.device == "cpu"
+    machine = describe_machine(options.threads) if on_cpu else {"device": options.device}
     results = machine | {"tables": [table.as_json() for table in tables]}
     texts = [", ".join(f"{key}: {value}" for key, value in machine.items()), *map(str, tables)]
     if "sweep" in options.parts:
@@ -116,6 +118,8 @@ def main() -> None:
         swept = sweep.measure(options)
         results["sweep"] = swept.as_json()
         texts.append(str(swept))
+    if options.save:
+        options.save.write_text(json.dumps(results, indent=2))
     print(json.dumps(results, indent=2) if options.json else "\n\n".join(texts))
 
 

@@ -38,6 +38,7 @@ SIZES = {
 DTYPES = ["float32", "float32", "bfloat16", "int64"]
 PRODUCT_FAMILIES = {"attention", "convolution", "linear_algebra"}
 SLOWEST_CALL = 0.08  # Seconds. A case stops growing before either side would take much longer.
+MOST_RESULTS = 256
 REFUSALS = (RuntimeError, ValueError, TypeError, IndexError, AttributeError, BufferError)
 
 
@@ -94,22 +95,32 @@ class Sweeper:
 
     def grow(self, pattern: Pattern, target: float, odd: bool, draw: random.Random) -> Stretch:
         """In steps, since a result or a call's time may grow much faster than the operands."""
-        elements, before, power = min(target, 200), (1.0, 1.0), 1.0
+        elements = min(target, 200)
+        before: tuple[int, list[float]] | None = None
         while True:
             stretch = Stretch(pattern.sizes_for(elements, odd), self.device)
             call = Call(pattern.subject.name, pattern.fill(stretch, draw))
             results, _, seconds = call.run()
-            if seconds > SLOWEST_CALL / 20 and elements < 1 << 16:  # First calls set things up.
+            if elements < 1 << 16 and seconds < 1:  # First calls set things up.
                 seconds = call.run()[2]
             operands = max(map(math.prod, pattern.shapes(stretch.sizes)))
             largest = max([operands, *(x.numel() for x in results)])
-            if operands > 2 * before[0] > 2:
-                power = max(math.log(largest / before[1], operands / before[0]), 1)
-            before = operands, largest
-            room = min((target / largest) ** (1 / power), (SLOWEST_CALL / (seconds + 1e-6)) ** 0.8)
-            elements = max(elements, operands) * min(room, 16)
-            if room <= 16:
-                return Stretch(pattern.sizes_for(min(elements, operands * room), odd), self.device)
+            # How much of each bound is used, and the power of the size that it grows as.
+            used = [
+                largest / target,
+                (seconds + 1e-6) / SLOWEST_CALL,
+                (len(results) + 1) / MOST_RESULTS,
+            ]
+            powers = [1.0, 1.0, 1.0]
+            if before and operands > 2 * before[0]:
+                growths = zip(used, before[1], strict=True)
+                powers = [max(math.log(a / b, operands / before[0]), 1) for a, b in growths]
+            before = operands, used
+            rooms = [share ** (-1 / power) for share, power in zip(used, powers, strict=True)]
+            room = min(rooms if len(results) > 8 else rooms[:2])
+            if room <= 16 or elements > 16 * target:
+                return Stretch(pattern.sizes_for(operands * min(room, 16), odd), self.device)
+            elements = max(elements, operands) * 16
 
     def valid_call(
         self, subject: Subject, size: str, draw: random.Random
@@ -202,7 +213,11 @@ def measure(options: argparse.Namespace) -> Sweep:
                 # A case depends only on these, so that --only repeats it.
                 for turn in range(math.ceil(count)):
                     draw = random.Random(f"{options.seed} {subject.name} {size} {turn}")
-                    if turn + draw.random() < count:
+                    if turn + draw.random() >= count:
+                        continue
+                    try:
                         sweeper.result.cases += sweeper.cases(subject, size, draw)
+                    except REFUSALS as error:
+                        sweeper.result.disagreements.append(f"{subject.name}: {error!r}")
     set_threads(options.threads)
     return sweeper.result

@@ -87,6 +87,8 @@ class Call:
         actual = leaves(tenon.call(self.name, **self.ours))
         middle = time.process_time()
         expected = tensors_in(self.theirs())
+        if any(x.layout != torch.strided or x.is_nested or x.is_quantized for x in expected):
+            raise TypeError("the sweep is of strided tensors")
         seconds = max(middle - start, time.process_time() - middle)
         return expected, [torch.from_dlpack(x) for x in actual if type(x) is tenon.Tensor], seconds
 

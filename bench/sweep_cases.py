@@ -60,19 +60,26 @@ class Subject:
 
 def subjects() -> list[Subject]:
     """The public operators. A family is the folder of `ops/` that defines them."""
-    family_of: dict[str, str] = {}
+    defining: dict[str, str] = {}
+    mentioning: dict[str, str] = {}
     for path in sorted((Path(__file__).parents[1] / "ops").glob("*/*.cpp")):
-        for call in re.findall(r"\b(?:define|for \()[^;\n]*", path.read_text()):
-            family_of |= dict.fromkeys(re.findall(r'"([\w.]{2,})"', call), path.parent.name)
+        if re.search(r"void define_\w+\(Definitions", text := path.read_text()):
+            defining |= dict.fromkeys(
+                re.findall(r'define[\w<>]*\((?:d, )?"([\w.]+)",', text), path.parent.name
+            )
+            mentioning |= dict.fromkeys(re.findall(r'"([\w.]{3,})["{]', text), path.parent.name)
 
     def family(name: str) -> str:
         # Some names are put together from parts.
-        parts = [name] if name in family_of else [part for part in family_of if part in name]
-        return family_of[max(parts, key=len)] if parts else "other"
+        part = max((part for part in mentioning if part in name), key=len, default="")
+        stem = name.partition(".")[0]
+        return defining.get(name) or defining.get(stem) or mentioning.get(part, "other")
 
     defined = [op for op in tenon.operators() if op.defined and op.name.startswith("aten::")]
     defined = [op for op in defined if overload(op.name)]
-    outs = {op.base.name: op.name for op in defined if op.base and re.search(r"\*.*!", op.schema)}
+    outs = {
+        op.base.name: op.name for op in defined if op.base and re.search(r"\*,[^>]*!", op.schema)
+    }
     return [
         Subject(op.name, family(op.name.removeprefix("aten::")), outs.get(op.name), op)
         for op in defined
@@ -146,8 +153,8 @@ class Pattern:
     unpredictable: bool
 
     def is_size(self, name: str) -> bool:
-        # A special function's `n` is its order.
-        return bool(SIZE_NAMES.fullmatch(name)) and self.subject.family != "special"
+        is_order = re.search(r"polygamma|diff\b", self.subject.name)  # As their `n` is.
+        return bool(SIZE_NAMES.fullmatch(name)) and not is_order
 
     def shapes(self, sizes: dict[int, int]) -> Iterator[list[int]]:
         for name, value in self.arguments.items():
@@ -208,7 +215,7 @@ def with_models(subject: Subject, sample: Any, dtype: str) -> dict[str, Any] | N
 
 def patterns(subject: Subject, dtype: str, draw: random.Random) -> Iterator[Pattern]:
     """Some will be invalid calls. Those that grow the most axes come first."""
-    usable = []
+    usable: list[tuple[dict[str, Any], list[list[int]], bool]] = []
     samples = [sample for sample in testing.samples_of(subject.operator) if not sample.must_fail]
     for sample in sorted(samples, key=lambda sample: ":special" in sample.text):
         if len(usable) == SAMPLES_USED or (usable and ":special" in sample.text):

@@ -14,7 +14,8 @@ ROOT = Path(__file__).parents[1]
 TENON = str(ROOT / "build/cli/tenon")
 CHECKS = ["check", "sanitizer", "tests", "accuracy"]  # These run together.
 # These run alone. Each has this share of the time that is left.
-BENCHMARKS = {"calls": 1, "products": 2, "memory": 3, "models": 8}
+BENCHMARKS = {"calls": 1, "products": 2, "memory": 3, "models": 8, "sweep": 8}
+OPTIONAL = ["sweep"]  # It needs a run to itself.
 CHECKS_SHARE = 0.3
 # Compiling kernels takes most of a check's time, so parts of the suite run side by side.
 SHARDS = ["[a-h]", "[i-l]", "[m-n]", "[p-r]", "[s-z]"] + [
@@ -31,7 +32,9 @@ class Job:
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev run-packed", description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"of {', '.join([*CHECKS, *BENCHMARKS])}; all")
+    parser.add_argument(
+        "parts", nargs="*", help=f"of {', '.join([*CHECKS, *BENCHMARKS])}; all but sweep"
+    )
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--seconds", type=float, default=570, help="for all the parts together")
     parser.add_argument("--tiny", action="store_true", help="small sizes and few cases, as a trial")
@@ -40,7 +43,7 @@ def parse_options() -> argparse.Namespace:
     options = parser.parse_args()
     if unknown := set(options.parts) - {*CHECKS, *BENCHMARKS}:
         parser.error(f"no part is named {', '.join(sorted(unknown))}")
-    options.parts = options.parts or [*CHECKS, *BENCHMARKS]
+    options.parts = options.parts or [x for x in [*CHECKS, *BENCHMARKS] if x not in OPTIONAL]
     options.out = options.out.absolute()
     return options
 
@@ -58,6 +61,11 @@ def jobs_for(part: str, options: argparse.Namespace) -> list[Job]:
         return [Job(tool, [*sanitizer, f"--tool={tool}", *subset]) for tool in tools]
     if part == "tests":
         return [Job(part, [sys.executable, "-m", "pytest", "-rs", str(ROOT / "tests/cuda")])]
+    if part == "sweep":
+        command = [sys.executable, str(ROOT / "bench/run.py"), part, "--device", options.device]
+        command += ["--build", str(ROOT / "build"), "--only", options.only]
+        command += ["--save", str(options.out / "sweep.json")]
+        return [Job(part, [*command, "--fraction", "0.01" if options.tiny else "0.5"])]
     command = [sys.executable, str(ROOT / "bench/on_device.py"), part, "--device", options.device]
     command += ["--only", options.only, "--json", str(options.out / f"{part}.json")]
     return [Job(part, command + ["--tiny"] * options.tiny)]

@@ -49,6 +49,8 @@ nb::object repeated_call(std::string_view name, const nb::list& objects) {
   std::vector<Boxed> given;
   std::vector<NamedValue> named;
   require(objects.size() == op.schema->arguments.size(), "{} needs every argument", name);
+  given.reserve(objects.size());
+  named.reserve(objects.size());
   for (const nb::handle object : objects) given.push_back(from_python(object));
   for (const Boxed& value : given)
     named.push_back({op.schema->arguments[named.size()].name, value});
