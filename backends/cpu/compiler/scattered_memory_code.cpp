@@ -84,6 +84,17 @@ Pack MemoryCode::load_any_step(Virtual address, Virtual step, Virtual mask) {
     as_.jump(Condition::always, done);
     as_.bind(spaced);
   }
+  if (!mask && registers_.can_pick(size_)) {
+    Label not_reversed;
+    as_.cmp(as_.operand(step), -size_);
+    as_.jump(Condition::nonzero, not_reversed);
+    const Pack run = load({.base = address, .displacement = (1 - kPack) * size_});
+    const Pack places = packs_.compute(TENON_OP_XOR, TENON_INT32, Pack(as_.narrow_lane_numbers()),
+                                       Pack(as_.splat(kPack - 1, false)));
+    packs_.assign(result, Pack(registers_.pick(size_, run.low, run.low, places.low, or_all({}))));
+    as_.jump(Condition::always, done);
+    as_.bind(not_reversed);
+  }
   packs_.assign(result, load_spaced(address, step, mask));
   as_.bind(done);
   return result;

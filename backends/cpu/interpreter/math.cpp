@@ -74,13 +74,20 @@ TENON_SLEEF(lgamma, u10, Unary);
 namespace {
 
 // SLEEF gives up a little short of overflow (log1p(1e308), fmod(1e38f, 1e-3f)), so a result that
-// isn't finite is computed again by `Exact`, from the C library.
+// isn't finite is computed again by `Exact`, from the C library, unless it is plainly undefined.
 template <class Fast, class Exact, class V, class... More>
 V with_second_opinion(V a, More... more) {
   using T = hn::TFromV<V>;
   const hn::DFromV<V> d;
   V result = Fast()(a, more...);
-  if (hn::AllTrue(d, hn::IsFinite(result))) return result;
+  auto settled = hn::IsFinite(result);
+  if constexpr (std::is_same_v<Fast, log1p_function>) {
+    settled = hn::Or(settled, hn::Lt(a, hn::Set(d, -1)));
+  } else if constexpr (std::is_same_v<Fast, pow_function>) {
+    const auto is_negative = hn::And(hn::Lt(a, hn::Zero(d)), hn::IsFinite(a));
+    settled = hn::Or(settled, hn::And(is_negative, hn::Ne(more, hn::Trunc(more))...));
+  }
+  if (hn::AllTrue(d, settled)) return result;
   for (size_t lane = 0; lane < hn::Lanes(d); ++lane) {
     if (std::isfinite(hn::ExtractLane(result, lane))) continue;
     const double exact =
