@@ -9,6 +9,11 @@ namespace {
 Tensor make_identity(Results& results, int64_t rows, int64_t columns,
                      const TensorOptions& options) {
   Tensor result = make_new(results, {rows, columns}, options);
+  constexpr int64_t kWorthTwoLaunches = 4096;
+  if (result.numel() >= kWorthTwoLaunches) {
+    fill_(diagonal(zero_(result)), 1);
+    return result;
+  }
   Launch(result.sizes()).coordinate(0).coordinate(1).output(result).map("eye", [](Trace& t) {
     t.output(0, t.position(0) == t.position(1));
   });
@@ -73,6 +78,7 @@ void define_triangles(Definitions& d) {
   d.define("eye.m", make_identity).samples(R"(
     3, 5
     5, 2, dtype='bool'
+    70, 65, dtype='bool'
     0, 2, dtype='complex64'
     !2, -1)");
   d.define("eye", [](Results& results, int64_t size, const TensorOptions& options) {

@@ -144,7 +144,12 @@ Launch Nonzeros::launch(int64_t count) const {
     return launch;
   }
   Launch launch({count});
-  launch.input(this->count()).input(places(count)).input(Tensor()).coordinate(0).option(0).option(0);
+  launch.input(this->count())
+      .input(places(count))
+      .input(Tensor())
+      .coordinate(0)
+      .option(0)
+      .option(0);
   return launch;
 }
 

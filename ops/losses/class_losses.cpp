@@ -76,7 +76,9 @@ Launch over_targets(const Tensor& log_probabilities, const Tensor& target, const
   const Tensor rows = movedim(log_probabilities, class_axis(log_probabilities), -1);
   Launch launch(sizes, reduces ? axis_range(0, sizes.ssize()) : 0);
   launch.input(reshape(target, sizes)).indexed_input(rows, axis_bit(rows.dim() - 1));
-  launch.indexed_input(weight, axis_bit(0)).option(weight.defined() ? 1 : 0).parameter(ignore_index);
+  launch.indexed_input(weight, axis_bit(0))
+      .option(weight.defined() ? 1 : 0)
+      .parameter(ignore_index);
   return launch;
 }
 

@@ -79,9 +79,15 @@ State run_cell(const Cell& cell, const Tensor& input, const State& state, const 
 // The input is packed. Gives the hidden state after each step, packed too, and leaves the last
 // state in `state`. A sequence keeps its state through the steps that it isn't part of.
 Tensor run_direction(const Cell& cell, const Tensor& input, Ints batch_sizes, State& state,
-                     const Weights& weights, bool backwards) {
+                     Weights weights, bool backwards) {
   const int64_t batch = batch_sizes[0];
   require_matching(cell, input, batch, state, weights);
+  // A product of a few rows would transpose this at every step. Constants are packed already.
+  constexpr size_t kStepsToRepay = 8;
+  if (batch > 1 && batch_sizes.size() >= kStepsToRepay &&
+      !weights.hidden.storage()->is_constant()) {
+    weights.hidden = t(contiguous(t(weights.hidden)));
+  }
   std::vector<Tensor> steps =
       split_with_sizes(linear(input, weights.input, weights.input_bias), batch_sizes);
   for (size_t done = 0; done < steps.size(); ++done) {
@@ -236,7 +242,7 @@ void define_recurrent(Definitions& d) {
   d.define("rnn_relu_cell", plain_cell<kRelu>).samples(kCellSamples);
 
   d.define("lstm.input", layers_with_memory).random().samples(R"(
-    float64[4,2,5], [float64[1,2,3], float64[1,2,3]], [float64[12,5], float64[12,3]], False, 1, 0.0, False, False, False
+    float64[9,2,5], [float64[1,2,3], float64[1,2,3]], [float64[12,5], float64[12,3]], False, 1, 0.0, False, False, False
     !t[4,2,5], [t[1,2,3], t[1,2,3]], [t[12,5]], False, 1, 0.0, False, False, False)");
   d.define("gru.input", plain_layers<kGru>).random().samples(R"(
     float64[2,4,5], float64[1,2,3], [float64[9,5], float64[9,3]], False, 1, 0.0, False, False, True

@@ -34,8 +34,10 @@ class Segments {
     check_all<kBadSegments>(
         ge(diff(constant_pad_nd(constant_pad_nd(bounds_, {1, 0}), {0, 1}, size)), 0));
 
-    const Tensor places = expand(arange(size, bounds_.options()), data.sizes().first(axis_ + 1));
-    const Tensor slots = searchsorted(bounds_, places, false, true);
+    Shape sizes(data.sizes().first(axis_));
+    sizes.push_back(size + 1);
+    const Tensor marks = scatter_(new_zeros(bounds_, sizes), -1, bounds_, 1, "add");
+    const Tensor slots = cumsum(slice(marks, -1, 0, size), -1);
     slots_ = expand(with_trailing_axes(slots, data.dim() - 1 - axis_), data.sizes());
   }
 
