@@ -20,8 +20,11 @@ class Batches {
   int64_t width() const { return width_; }  // The rows in the largest batch.
   Space operator[](int64_t index) const;
 
+  // Makes room in each array for this many sets of states, one after another.
+  void set_copies(int64_t copies) { copies_ = copies; }
+  int64_t copies() const { return copies_; }
   // The bytes between two states' arrays.
-  int64_t array_bytes() const { return round_up(width_ * int64_t{sizeof(int64_t)}, 64); }
+  int64_t array_bytes() const { return round_up(copies_ * width_ * int64_t{sizeof(int64_t)}, 64); }
   // Puts `count` operands from `first` in consecutive arrays.
   void place_states(Space& batch, int first, int count, const std::byte* arrays) const;
 
@@ -32,6 +35,7 @@ class Batches {
   int64_t cut_length_;
   int64_t cuts_;
   int64_t width_;
+  int64_t copies_ = 1;
 };
 
 // Whether lanes are better spent on neighbouring rows than on neighbours within a row.

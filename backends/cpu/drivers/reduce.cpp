@@ -16,6 +16,10 @@ constexpr int64_t kLongestFusedRow = 8192;
 constexpr int64_t kLongestRun = 2048;  // The columns of a tile within a piece.
 constexpr int64_t kMostRunsInPiece = 32;
 
+// Across few rows, each update would wait for the one before it. Successive elements then go to
+// separate copies of the states, up to this many states in all.
+constexpr int64_t kSpreadStates = 512;
+
 // Combines each element into its row's states, which are operands `first` and on.
 Recipe across_recipe(const Recipe& source, const Stage& stage, int first) {
   Recipe recipe = with_states_in_memory(source);
@@ -119,7 +123,7 @@ class Halving {
   // The axis to halve, or -1 if the piece is short enough.
   int axis_to_halve(const Space& piece) const {
     const int64_t length = piece.size(last_axis_ - 1);
-    const int64_t runs = ceil_div(length, across_ ? 2 : kLongestRun);
+    const int64_t runs = ceil_div(length, across_ ? 2 * batches_.copies() : kLongestRun);
     if (piece.elements(first_axis_, last_axis_ - 1) * runs <= kMostRunsInPiece) return -1;
     int axis = first_axis_;
     while (piece.size(axis) == 1) ++axis;
@@ -172,36 +176,67 @@ class Halving {
   }
 
   void reduce_short(Space& piece, std::byte* states) const {
-    stage_.reset(batches_, states, rows_);
+    stage_.reset(batches_, states, rows_ * batches_.copies());
     batches_.place_states(piece, stage_.first, stage_.count, states);
+    if (batches_.copies() > 1) {
+      reduce_spread(piece, states);
+      return;
+    }
     const int inner = piece.rank() - 1;
     const int64_t length = piece.size(inner);
     if (across_ || length <= kLongestRun) {
       sweep(across_ ? stage_.across : stage_.along, piece);
       return;
     }
-    Space runs = piece;
-    runs.insert_axis(inner);
-    for (int operand = 0; operand < runs.operand_count(); ++operand) {
-      runs.step(inner, operand) = kLongestRun * piece.step(inner, operand);
-    }
-    runs.narrow(inner, 0, length / kLongestRun);
-    runs.narrow(inner + 1, 0, kLongestRun);
-    sweep(stage_.along, runs);
-    runs.narrow(inner, length / kLongestRun, 1);
-    runs.narrow(inner + 1, 0, length % kLongestRun);
-    sweep(stage_.along, runs);
+    Space runs = in_runs(piece, inner, kLongestRun);
+    sweep_runs(stage_.along, runs, inner, length);
   }
 
-  void merge(std::byte* earlier, std::byte* later) const {
+  void reduce_spread(const Space& piece, std::byte* states) const {
+    const int axis = last_axis_ - 1;
+    Space runs = in_runs(piece, axis, batches_.copies());
+    for (int index = 0; index < stage_.count; ++index) {
+      runs.step(axis + 1, stage_.first + index) = rows_ * stage_.merge.element_sizes()[index];
+    }
+    sweep_runs(stage_.across, runs, axis, piece.size(axis));
+    for (int64_t half = batches_.copies() / 2; half > 0; half /= 2) {
+      merge(states, states, half * rows_, half * rows_);
+    }
+  }
+
+  // Splits an axis in two: its whole runs, and the elements of each.
+  static Space in_runs(const Space& piece, int axis, int64_t run) {
+    Space runs = piece;
+    runs.insert_axis(axis);
+    for (int operand = 0; operand < runs.operand_count(); ++operand) {
+      runs.step(axis, operand) = run * piece.step(axis, operand);
+    }
+    runs.narrow(axis, 0, piece.size(axis) / run);
+    runs.narrow(axis + 1, 0, run);
+    return runs;
+  }
+
+  // The whole runs, and then the rest of the `length`.
+  static void sweep_runs(const Routine& routine, Space& runs, int axis, int64_t length) {
+    sweep(routine, runs);
+    runs.narrow(axis, runs.size(axis), 1);
+    runs.narrow(axis + 1, 0, length % runs.size(axis + 1));
+    sweep(routine, runs);
+  }
+
+  void merge(std::byte* earlier, std::byte* later) const { merge(earlier, later, 0, rows_); }
+
+  // `count` states, of which the later start at number `first`.
+  void merge(std::byte* earlier, std::byte* later, int64_t first, int64_t count) const {
     Few<Cursor> cursors;
-    for (std::byte* arrays : {earlier, later}) {
+    for (const auto& [arrays, start] : {std::pair{earlier, int64_t{0}}, {later, first}}) {
       for (int index = 0; index < stage_.count; ++index) {
-        cursors.push_back({address_of(arrays + index * batches_.array_bytes()), 0,
-                           stage_.merge.element_sizes()[index]});
+        const int64_t size = stage_.merge.element_sizes()[index];
+        cursors.push_back(
+            {address_of(arrays + index * batches_.array_bytes() + start * size), 0, size});
       }
     }
-    stage_.merge.run({cursors.data(), 1, rows_, nullptr});
+    stage_.merge.run({cursors.data(), 1, count, nullptr});
   }
 
   const StagePlan& stage_;
@@ -249,7 +284,12 @@ class ReducePlan {
     // Along rows, a batch is small enough to stay in cache from one stage to the next.
     constexpr int64_t kBatchElements = 1 << 15;
     const int64_t fitting = std::clamp<int64_t>(kBatchElements / (length + 1), 1, kWidestBatch);
-    const Batches batches(launch, fused_, row_writes_, across ? kWidestBatch : fitting);
+    Batches batches(launch, fused_, row_writes_, across ? kWidestBatch : fitting);
+    if (across && batches.kept_rank() == 1 && batches.width() <= kSpreadStates / 4 &&
+        launch.sizes[launch.rank - 1] * batches.width() >= 16 * kSpreadStates) {
+      batches.set_copies(
+          static_cast<int64_t>(std::bit_floor<uint64_t>(kSpreadStates / batches.width())));
+    }
     const auto run_range = [&](int64_t begin, int64_t end, int threads) {
       const size_t state_count = row_writes_.element_sizes().size() - fused_.element_sizes().size();
       Scratch states(state_count * batches.array_bytes());
