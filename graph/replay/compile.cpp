@@ -179,8 +179,9 @@ class CompiledFunction::Cache {
     std::shared_ptr<const Recorded> recorded;
   };
 
-  static constexpr size_t kMostSeen = 256;
   static constexpr size_t kMostRecordings = 32;
+  // A signature that takes longer to come again would be evicted before its first replay.
+  static constexpr size_t kMostSeen = kMostRecordings;
   static constexpr int64_t kMostFoldedBytes = 256 << 20;
 
   void count(int64_t Statistics::* counter) {

@@ -245,6 +245,12 @@ TEST(Replay, ANewSignatureCanRunEagerlyFirstAndOldOnesAreForgotten) {
   EXPECT_EQ(twice.statistics().eager_calls, 102);
 }
 
+TEST(Replay, SignaturesThatComeRoundTooSlowlyToBeKeptAreNotRecorded) {
+  const CompiledFunction twice([](Span<Value> x) { return std::vector{Boxed(x[0].tensor() * 2)}; });
+  for (int call = 0; call < 150; ++call) twice({ones({1 + call % 50})});
+  EXPECT_EQ(twice.statistics().recordings, 0);
+}
+
 TEST(Replay, ThreadsShareARecording) {
   const Tensor weight = constant(ramp({64, 64}, 0.1));
   const auto layer = [&](Tensors x) { return Outputs{softmax(linear(x[0], weight), -1)}; };
