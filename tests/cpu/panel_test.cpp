@@ -125,10 +125,11 @@ TEST(Panels, AnyEpilogueIsFusedAndKeepsNan) {
 }
 
 // With heads that are views of [batch, tokens, heads, width] storage, and three to each group.
-Product attention(Random& random, int64_t queries, int64_t keys, int64_t width) {
+Product attention(Random& random, int64_t queries, int64_t keys, int64_t width,
+                  tenon_dtype dtype = TENON_FLOAT32) {
   const auto heads = [&](int64_t count, int64_t length) {
     const Sizes sizes{1, count, length, width};
-    return GuardedArray(TENON_FLOAT32, sizes, strides_in_order(sizes, {0, 2, 1, 3}));
+    return GuardedArray(dtype, sizes, strides_in_order(sizes, {0, 2, 1, 3}));
   };
   return {{heads(6, queries).fill_reals(random), heads(2, keys).fill_reals(random),
            heads(2, keys).fill_reals(random), heads(6, queries)},
@@ -140,17 +141,19 @@ void expect_attention(const Product& call) {
       call.with_problem([](const auto& problem) { return plugin::evaluator::Attention(problem); });
   expect_everywhere(
       call, call.with_launch([&](const tenon_launch& launch, auto&) { evaluator.run(launch); }),
-      2e-6);
+      call.operands[0].dtype == TENON_FLOAT32 ? 2e-6 : 0x1p-7);
 }
 
 TEST(Panels, AttentionOverSeveralBlocksAndPanels) {
   Random random = seeded(7);
   for (const auto& [queries, keys, width] :
-       {std::array{55, 70, 3}, {70, 20, 4}, {1, 1100, 16}, {3, 9, 80}}) {
-    Product call = attention(random, queries, keys, width);
-    expect_attention(call);
-    call.options.variant = TENON_ATTEND_CAUSALLY;
-    expect_attention(call);
+       {std::array{55, 70, 3}, {70, 21, 4}, {53, 131, 2}, {1, 1100, 16}, {3, 9, 80}}) {
+    for (const tenon_dtype dtype : {TENON_FLOAT32, TENON_BFLOAT16}) {
+      Product call = attention(random, queries, keys, width, dtype);
+      expect_attention(call);
+      call.options.variant = TENON_ATTEND_CAUSALLY;
+      expect_attention(call);
+    }
   }
 }
 

@@ -17,7 +17,7 @@ namespace {
 enum : uint8_t { kQuery, kKey, kValue, kMask };
 
 constexpr int64_t kBlockRows = 8 * kRowsAtOnce;
-constexpr int64_t kKeysAtOnce = 256;         // Of the second product's sum.
+constexpr int64_t kKeysAtOnce = 256;         // Words of the second product's sum.
 constexpr int64_t kWorkPerThread = 1 << 17;  // In multiply-adds.
 constexpr int64_t kWorkPerPacking = 8;       // What packing an element is worth.
 constexpr std::array<int64_t, 1> kOneSegment{0};
@@ -32,13 +32,20 @@ struct Operand {
   std::array<int64_t, 4> sizes{}, strides{};
 };
 
+bool takes_pairs(const Operand& query) {
+  return Product::takes(query.dtype,
+                        {.segment_length = query.sizes[3], .step = query.strides[3]}) &&
+         query.dtype == TENON_BFLOAT16;
+}
+
 struct Attention {
   explicit Attention(const tenon_problem& problem)
       : operands(problem.layouts, problem.layouts + problem.layout_count),
         is_causal(problem.variant == TENON_ATTEND_CAUSALLY),
         scale(static_cast<float>(problem.scale)),
-        keys{kernels(), operands[kKey].sizes[3], operands[kKey].sizes[2]},
-        values{kernels(), keys.columns, operands[kValue].sizes[3]},
+        per_word(takes_pairs(operands[kQuery]) ? 2 : 1),
+        keys{kernels(), operands[kKey].sizes[3] / per_word, operands[kKey].sizes[2]},
+        values{kernels(), ceil_div(keys.columns, per_word), operands[kValue].sizes[3]},
         score_step(round_up(keys.columns, keys.kernels.lanes)) {
     if (operands[kQuery].sizes[2] == 1 && !is_causal) take_groups_as_rows();
     const auto [batch, heads, queries, width] = operands[kQuery].sizes;
@@ -82,6 +89,7 @@ struct Attention {
   std::vector<Operand> operands;
   bool is_causal;
   float scale;
+  int64_t per_word;  // 2 if the products are in bfloat16, and 1 if in float32.
   Packing keys, values;
   int64_t score_step;
   int64_t blocks, block_rows, units, workers;
@@ -95,6 +103,8 @@ class Worker {
   Worker(const Attention& plan, const tenon_launch& launch, int64_t number)
       : plan_(plan),
         kernels_(plan.keys.kernels),
+        pairs_(plan.per_word == 2),
+        multiply_(pairs_ ? kernels_.multiply_pairs : kernels_.multiply),
         launch_(launch),
         scratch_(static_cast<float*>(launch.scratch) + number * plan.worker_words) {}
 
@@ -111,7 +121,7 @@ class Worker {
     const Block<float> scores{scratch_ + plan_.scores_start, count,
                               plan_.is_causal ? std::min(all, first + count) : all,
                               plan_.score_step, 1};
-    score(in_float32(kQuery, rows_of(kQuery, head, first, count)), scores);
+    score(factor(kQuery, rows_of(kQuery, head, first, count)), scores);
     Scores weights{scores, plan_.scale, plan_.is_causal ? first + 1 : all};
     if (plan_.has_mask()) {
       weights.mask_is_bool = plan_.operands[kMask].dtype == TENON_BOOL;
@@ -121,6 +131,7 @@ class Worker {
       weights.mask = mask.data;
       weights.mask_step = mask.row_stride;
     }
+    weights.to_bfloat16 = pairs_;
     kernels_.softmax(weights);
     write(scores.as<const float>(), rows_of(plan_.operands.size() - 1, head, first, count));
   }
@@ -141,43 +152,44 @@ class Worker {
     return Blocks<float>::widen(dtype, block.as<const void>(), scratch_ + plan_.spare_start);
   }
 
+  Block<const void> factor(size_t index, const Block<void>& block) const {
+    return pairs_ ? block.as<const void>() : in_float32(index, block).as<const void>();
+  }
+
   void pack(int64_t sample, int64_t group) {
     sample_ = sample;
     group_ = group;
     const Packing& keys = plan_.keys;
     for (int64_t first = 0; first < keys.columns; first = keys.panel_end(first)) {
       const int64_t count = keys.panel_end(first) - first;
-      const auto widened = [&](size_t index) {
-        return in_float32(index, rows_of(index, group, first, count)).as<const void>();
-      };
-      pack_panel(kernels_, TENON_FLOAT32, widened(kKey).transposed(),
+      const tenon_dtype dtype = pairs_ ? TENON_BFLOAT16 : TENON_FLOAT32;
+      pack_panel(kernels_, dtype, factor(kKey, rows_of(kKey, group, first, count)).transposed(),
                  scratch_ + keys.place(0, first), keys.step(first));
       if (!plan_.packs_values) continue;
-      pack_rows(plan_.values, TENON_FLOAT32, widened(kValue), first, scratch_ + plan_.values_start,
-                1);
+      pack_rows(plan_.values, dtype, factor(kValue, rows_of(kValue, group, first, count)),
+                first / plan_.per_word, scratch_ + plan_.values_start, 1);
     }
   }
 
-  Strip strip_for(const Block<const float>& left) {
-    for (int64_t row = 0; row < left.rows; ++row)
-      offsets_[row] = row * left.row_stride * kWordBytes;
-    return {.a = reinterpret_cast<const std::byte*>(left.data),
-            .rows = std::span(offsets_).first(left.rows),
-            .segments = kOneSegment,
-            .segment_words = left.columns,
-            .a_step = left.column_stride * kWordBytes};
+  // The step is in bytes.
+  Strip strip_of(int64_t rows, int64_t row_step) {
+    for (int64_t row = 0; row < rows; ++row) offsets_[row] = row * row_step;
+    return {.rows = std::span(offsets_).first(rows), .segments = kOneSegment, .a_step = kWordBytes};
   }
 
-  void score(const Block<const float>& queries, const Block<float>& scores) {
+  void score(const Block<const void>& queries, const Block<float>& scores) {
     const Packing& keys = plan_.keys;
-    Strip strip = strip_for(queries);
+    Strip strip = strip_of(queries.rows, queries.row_stride * kWordBytes / plan_.per_word);
+    strip.a = static_cast<const std::byte*>(queries.data);
+    strip.a_step *= queries.column_stride;
+    strip.segment_words = keys.depth;
     strip.c_step = scores.row_stride;
     for (int64_t key = 0; key < scores.columns; key += kernels_.width) {
       strip.panel = scratch_ + keys.place(0, key);
       strip.panel_step = keys.step(key);
       strip.c = scores.data + key;
       strip.columns = round_up(std::min(kernels_.width, scores.columns - key), kernels_.lanes);
-      kernels_.multiply(strip);
+      multiply_(strip);
     }
   }
 
@@ -186,11 +198,12 @@ class Worker {
     const tenon_dtype dtype = plan_.operands.back().dtype;
     const bool in_place = dtype == TENON_FLOAT32 && result.column_stride == 1;
     float* sums = in_place ? static_cast<float*>(result.data) : scratch_ + plan_.spare_start;
-    Strip strip = strip_for(weights);
+    const int64_t depth = ceil_div(weights.columns, plan_.per_word);
+    Strip strip = strip_of(weights.rows, weights.row_stride * kWordBytes);
     strip.c_step = in_place ? result.row_stride : result.columns;
-    for (int64_t key = 0; key < weights.columns; key += kKeysAtOnce) {
+    for (int64_t key = 0; key < depth; key += kKeysAtOnce) {
       strip.a = reinterpret_cast<const std::byte*>(weights.data + key);
-      strip.segment_words = std::min(kKeysAtOnce, weights.columns - key);
+      strip.segment_words = std::min(kKeysAtOnce, depth - key);
       strip.accumulate = key > 0;
       const Block<void> given = rows_of(kValue, group_, key, strip.segment_words);
       for (int64_t column = 0; column < result.columns; column += strip.columns) {
@@ -199,7 +212,7 @@ class Worker {
         strip.panel_step = plan_.packs_values ? values.step(column) : given.row_stride;
         strip.c = sums + column;
         strip.columns = values.panel_end(column) - column;
-        kernels_.multiply(strip);
+        multiply_(strip);
       }
     }
     if (!in_place) Blocks<float>::narrow(sums, dtype, result);
@@ -207,6 +220,8 @@ class Worker {
 
   const Attention& plan_;
   const Kernels& kernels_;
+  bool pairs_;
+  void (*multiply_)(const Strip&);
   const tenon_launch& launch_;
   float* scratch_;
   int64_t sample_ = -1, group_ = -1;  // Whose keys are packed.

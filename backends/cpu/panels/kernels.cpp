@@ -242,11 +242,17 @@ void softmax(const Scores& scores) {
     for (int64_t i = 0; i < count; ++i) {
       const Vector factor = hn::Set(d, found[i] == 0 ? 0 : 1 / found[i]);
       float* values = row(i);
-      int64_t key = 0;
-      for (const int64_t end = seen(i); key < end; key += kLanes) {
-        hn::StoreU(hn::Mul(hn::LoadU(d, values + key), factor), d, values + key);
+      const bool narrows = scores.to_bfloat16;
+      for (int64_t key = 0, end = seen(i), all = block.columns; key < all; key += kLanes) {
+        const Vector weight = key < end ? hn::Mul(hn::LoadU(d, values + key), factor) : hn::Zero(d);
+        if (narrows) {
+          constexpr hn::Rebind<hwy::bfloat16_t, D> halves;
+          hn::StoreU(hn::DemoteTo(halves, weight), halves,
+                     reinterpret_cast<hwy::bfloat16_t*>(values) + key);
+        } else {
+          hn::StoreU(weight, d, values + key);
+        }
       }
-      for (; key < block.columns; key += kLanes) hn::StoreU(hn::Zero(d), d, values + key);
     }
   }
 }

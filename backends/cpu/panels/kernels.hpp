@@ -44,6 +44,7 @@ struct Scores {
   const void* mask;  // Null, or contiguous along the rows.
   int64_t mask_step;
   bool mask_is_bool;
+  bool to_bfloat16;  // Each row's weights then fill the first half of it.
 };
 
 struct Kernels {

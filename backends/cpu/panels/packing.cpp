@@ -8,14 +8,24 @@
 namespace tenon::cpu::panels {
 namespace {
 
+// An odd last row is paired with zeros.
 void interleave_rows(const Block<const uint16_t>& block, float* panel, int64_t panel_step) {
-  for (int64_t word = 0; word < block.rows / 2; ++word) {
-    const uint16_t* low = block.data + 2 * word * block.row_stride;
-    const uint16_t* high = low + block.row_stride;
-    float* to = panel + word * panel_step;
-    for (int64_t column = 0; column < block.columns; ++column) {
-      const int64_t place = column * block.column_stride;
-      to[column] = std::bit_cast<float>(uint32_t{high[place]} << 16 | low[place]);
+  const int64_t columns = block.columns;
+  for (int64_t row = 0; row < block.rows; row += 2) {
+    const bool is_pair = row + 1 < block.rows;
+    const uint16_t* low = block.data + row * block.row_stride;
+    const uint16_t* high = is_pair ? low + block.row_stride : low;
+    const uint32_t kept = is_pair ? 0xffffffff : 0xffff;
+    float* to = panel + row / 2 * panel_step;
+    const auto word = [&](int64_t place) {
+      return std::bit_cast<float>((uint32_t{high[place]} << 16 | low[place]) & kept);
+    };
+    if (block.column_stride == 1) {
+#pragma omp simd
+      for (int64_t column = 0; column < columns; ++column) to[column] = word(column);
+    } else {
+      for (int64_t column = 0; column < columns; ++column)
+        to[column] = word(column * block.column_stride);
     }
   }
 }
@@ -37,8 +47,8 @@ void pack_panel(const Kernels& kernels, tenon_dtype dtype, const Block<const voi
     return kernels.copy_rows(block.as<const float>(), panel, panel_step);
   }
   const int64_t size = element_size(dtype);
-  const int64_t words = block.rows * size / kWordBytes;
-  if (block.row_stride == 1) {
+  const int64_t words = ceil_div(block.rows * size, kWordBytes);
+  if (block.row_stride == 1 && block.rows * size % kWordBytes == 0) {
     transpose(kWordBytes, reinterpret_cast<std::byte*>(panel), panel_step * kWordBytes,
               static_cast<const std::byte*>(block.data), block.column_stride * size, words,
               block.columns);

@@ -29,7 +29,7 @@ struct Packing {
   }
 };
 
-// At most one panel's columns, of float32, or of bfloat16 with an even number of rows.
+// At most one panel's columns, of float32 or bfloat16.
 void pack_panel(const Kernels& kernels, tenon_dtype dtype, const Block<const void>& block,
                 float* panel, int64_t panel_step);
 
