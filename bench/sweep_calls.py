@@ -112,7 +112,10 @@ class Call:
 
     def in_float64(self) -> list[Any]:
         def widened(x: Any) -> Any:
-            return x.double() if torch.is_tensor(x) and x.is_floating_point() else x
+            if not torch.is_tensor(x):
+                return x
+            # Some of PyTorch's kernels ignore strides.
+            return (x.double() if x.is_floating_point() else x).contiguous()
 
         arguments = {key: mapped(widened, value) for key, value in self.arguments.items()}
         return tensors_in(for_pytorch(self.name, arguments)())
@@ -155,7 +158,7 @@ def disagreement(call: Call, expected: list[Any], actual: list[Any], free: str) 
         if not (b.is_floating_point() or b.is_complex()):
             # Ties leave open the indices that come with values.
             if call.name == "aten::argsort":  # It needn't be stable.
-                keys, axis = call.arguments["self"], call.arguments["dim"]
+                keys, axis = call.arguments["self"].nan_to_num(), call.arguments["dim"]
                 a, b = keys.gather(axis, a), keys.gather(axis, b)
             if index == 0 and not torch.equal(spread(a), spread(b)):
                 return "the integers differ"
@@ -163,9 +166,10 @@ def disagreement(call: Call, expected: list[Any], actual: list[Any], free: str) 
         limit = TOLERANCES.get(b.dtype, TOLERANCE)
         if (error := error_between(a, b, free == "signs")) <= limit:
             continue
-        # As in the tests, Tenon may be twice as far from the exact result as PyTorch is.
+        # As in the tests, Tenon may be twice as far from the exact result as PyTorch is,
+        # unless PyTorch is plainly wrong.
         exact = call.in_float64()[index]
         ours, theirs = (error_between(x, exact, free == "signs") for x in (a, b))
-        if not ours <= limit + 2 * theirs:
+        if not ours <= limit + 2 * min(theirs, 0.1):
             return f"result {index} is off by {error:.1e}"
     return None

@@ -67,6 +67,12 @@ def subjects() -> list[Subject]:
             defining |= dict.fromkeys(
                 re.findall(r'define[\w<>]*\((?:d, )?"([\w.]+)",', text), path.parent.name
             )
+            if path.parent.name in (
+                "quantized",
+                "sparse",
+                "vendor",
+            ):  # They name others' operators.
+                continue
             mentioning |= dict.fromkeys(re.findall(r'"([\w.]{3,})["{]', text), path.parent.name)
 
     def family(name: str) -> str:

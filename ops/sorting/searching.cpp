@@ -54,13 +54,34 @@ Tensor find_buckets(Results& results, const Tensor& self, const Tensor& boundari
   return search(results, boundaries, self, out_int32, right, std::nullopt, {});
 }
 
-// Each element is compared with the whole set.
+void search_members(const Tensor& result, const Tensor& elements, const Tensor& set, bool invert) {
+  const DType dtype = promoted_dtype({elements, set});
+  Launch(result.sizes())
+      .indexed_input(std::get<0>(sort(to(flatten(set), dtype))), axis_bit(0))
+      .input(elements)
+      .option(invert ? 1 : 0)
+      .output(result)
+      .map("isin", [](Trace& t) {
+        const Expr value = convert(t.input(1, t.input_dtype(0)), t.input_dtype(0));
+        const Expr place = count_leading(t, 0, [&](const Expr& member) { return member < value; });
+        const Expr exists = place < t.input_size(0, 0);
+        const Expr found = exists && t.input_at(0, {place}, exists) == value;
+        t.output(0, t.option(0) != 0 ? !found : found);
+      });
+}
+
+// Where either side is small, each element is compared with the whole set.
 Tensor find_members(Results& results, const Tensor& elements, const Tensor& set,
                     bool /*assume_unique*/, bool invert) {
   require_dtype(elements.dtype(), kReals);
   require_dtype(set.dtype(), kReals);
   const Device device = elements.is_number() ? set.device() : elements.device();
   Tensor result = results.make(0, elements.sizes(), DType::Bool, device);
+  constexpr int64_t kWorthSorting = 256;
+  if (std::min(elements.numel(), set.numel()) > kWorthSorting) {
+    search_members(result, elements, set, invert);
+    return result;
+  }
   Shape sizes(elements.sizes());
   sizes.push_back(set.numel());
   Launch(sizes, axis_bit(elements.dim()))

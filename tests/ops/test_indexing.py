@@ -50,6 +50,18 @@ def test_sparse_and_dense_masks(twin, density):
             mask.nonzero_static(size=size)
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.int16])
+def test_membership_in_a_large_set(twin, dtype):
+    elements = torch.arange(-400.0, 500).view(30, 30).t()
+    elements[0, :3] = torch.tensor([float("nan"), float("inf"), -0.0])
+    members = torch.arange(300).flip(0).mul(3).sub(450).to(dtype)
+    if dtype.is_floating_point:
+        members[7] = float("nan")
+    with twin:
+        torch.isin(elements, members)
+        torch.isin(elements, members, invert=True)
+
+
 def test_long_masks(twin):
     x = torch.randn(300, 401)
     twin.check(aten.nonzero.default, x.relu())
