@@ -253,7 +253,7 @@ tenon_status run(void* handle, const tenon_launch* launch) {
 
 }  // namespace
 
-const tenon_primitive attention_primitive = {
+constexpr tenon_primitive attention_primitive = {
     .size = sizeof(tenon_primitive),
     .device = "cpu",
     .primitive = TENON_ATTENTION,

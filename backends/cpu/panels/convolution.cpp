@@ -221,7 +221,7 @@ tenon_status prepare(const tenon_problem* problem, tenon_plan* out) {
 
 }  // namespace
 
-const tenon_primitive convolution_primitive = {
+constexpr tenon_primitive convolution_primitive = {
     .size = sizeof(tenon_primitive),
     .device = "cpu",
     .primitive = TENON_CONVOLUTION,

@@ -53,11 +53,12 @@ class Product::Worker {
     right_ = start_of(launch_.operands[plan_.right_]) +
              shape_.batch_offset(plan_.right_, batch) * kWordBytes;
     const int64_t down = ceil_div(rows.size(), kTileRows);
+    const int64_t across = streams() ? kernels_.width : kTileColumns;
     for (int64_t part = 0; part < down; ++part) {
       rows_ = rows.part(part, down, kRowsAtOnce);
       find_rows();
       for (int64_t left = columns.begin; left < columns.end; left = columns_.end) {
-        columns_ = {left, std::min(columns.end, (left / kTileColumns + 1) * kTileColumns)};
+        columns_ = {left, std::min(columns.end, (left / across + 1) * across)};
         const bool wraps = columns_.end == columns.end;
         multiply_tile(!wraps ? columns_.end : part + 1 < down ? columns.begin : -1);
       }
@@ -65,6 +66,10 @@ class Product::Worker {
   }
 
  private:
+  // With one group of rows, packed weights are read once and in order, which is best left to the
+  // processor's own prefetcher.
+  bool streams() const { return plan_.packed_ && shape_.m.size <= kRowsAtOnce; }
+
   void find_rows() {
     const std::vector<LeftFactor::Axis>& axes = plan_.left_.rows;
     const LeftFactor::Axis& fastest = axes.back();
@@ -103,7 +108,7 @@ class Product::Worker {
   }
 
   Upcoming upcoming(const Stretch& stretch, int64_t column) const {
-    if (column < 0) return {};
+    if (column < 0 || streams()) return {};
     Block<const float> block = right_block(stretch, column);
     if (block.column_stride != 1) block = block.transposed();
     if (block.column_stride != 1) return {};
