@@ -66,7 +66,7 @@ def compare(
         title, prepare = PEERS[peer]
         calls[title] = prepare(name, model, inputs, options.exports)
         check(f"{name} by {title}", calls[title](), expected, 10 * ERROR_LIMIT)
-    times = defaultdict(list)
+    times: dict[str, list[float]] = defaultdict(list)
     for _ in range(options.rounds):
         for side, call in calls.items():
             times[side] += time_block(call)
