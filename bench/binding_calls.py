@@ -4,6 +4,7 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
+import haskell_programs
 import ocaml_programs
 from programs import output_of
 from report import OverheadTable, Row, Table
@@ -27,6 +28,10 @@ def measure(build: Path, rounds: int) -> list[Table]:
             ocaml_programs.build_binding(build)
             source = Path(__file__).with_name("ocaml_calls.ml")
             programs["OCaml"] = ocaml_programs.build_program(build, Path(folder), source)
+        if haskell_programs.is_available():
+            haskell_programs.build_binding(build)
+            source = Path(__file__).with_name("HaskellCalls.hs")
+            programs["Haskell"] = haskell_programs.build_program(build, Path(folder), source, "-O")
         times = least_times(programs, rounds)
     from_cpp = times.pop("C++")
     return [

@@ -1,0 +1,37 @@
+"""Builds the Haskell binding, and programs that use it, against a build folder."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+
+
+def is_available() -> bool:
+    return all(shutil.which(tool) for tool in ("cabal", "ghc", "hsc2hs"))
+
+
+def environment(build: Path) -> dict[str, str]:
+    """GHC drives the C compiler that it was built with, for which conda's flags are wrong."""
+    foreign = ("CC", "CFLAGS", "CPPFLAGS", "LDFLAGS", "AR")
+    return {name: value for name, value in os.environ.items() if name not in foreign} | {
+        "PATH": f"{build / 'cli'}:{os.environ['PATH']}",
+        "PKG_CONFIG_PATH": str(build / "meson-uninstalled"),
+        "CABAL_DIR": str(build / "haskell/cabal"),
+    }
+
+
+def build_binding(build: Path) -> None:
+    command = ["cabal", "build", "-v1", "--offline", f"--builddir={build / 'haskell'}", "tenon"]
+    subprocess.run(command, cwd=ROOT / "bindings/haskell", env=environment(build), check=True)
+
+
+def build_program(build: Path, folder: Path, source: Path, *options: str) -> Path:
+    """The modules that `source` imports are beside it."""
+    program = folder / source.stem
+    packages = next((build / "haskell/packagedb").glob("ghc-*"))
+    command = ["ghc", "-v0", "-threaded", "-package-db", str(packages), "-package", "tenon"]
+    command += [f"-i{source.parent}", "-outputdir", str(folder), "-o", str(program), *options]
+    subprocess.run([*command, str(source)], env=environment(build), check=True)
+    return program

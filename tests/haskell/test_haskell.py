@@ -1,0 +1,48 @@
+"""Builds the Haskell binding with cabal, and runs each case of Cases.hs in a process of its own."""
+
+import os
+import re
+import subprocess
+import warnings
+from pathlib import Path
+
+import haskell_programs
+import pytest
+import tenon
+
+BUILD = Path(tenon.__file__).parents[3]
+HERE = Path(__file__).parent
+EXAMPLES = HERE.parents[1] / "examples"
+CASES = re.findall(r'^    "(\w+)" ->', (HERE / "Cases.hs").read_text(), re.MULTILINE)
+
+
+@pytest.fixture(scope="module")
+def program_of(tmp_path_factory):
+    if not haskell_programs.is_available():
+        reason = "skipped the Haskell tests: they need ghc and cabal"
+        assert not os.environ.get("TENON_REQUIRE_TOOLCHAINS"), reason
+        warnings.warn(reason, stacklevel=1)
+        pytest.skip(reason)
+    haskell_programs.build_binding(BUILD)
+    return lambda *rest: haskell_programs.build_program(BUILD, tmp_path_factory.mktemp("hs"), *rest)
+
+
+@pytest.fixture(scope="module")
+def cases(program_of):
+    return program_of(HERE / "Cases.hs", "-with-rtsopts=-T")
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_case_passes_within_500_mb(cases, name, tmp_path):
+    arguments = [name, BUILD / "tests/plugins/libtenon_mock.so", EXAMPLES / "digits", tmp_path]
+    environment = os.environ | {"TENON_MOCK_MEMORY": str(14 << 20)}
+    peak_kib = subprocess.check_output([cases, *arguments], env=environment, timeout=50)
+    assert int(peak_kib) * 1024 < 500e6
+
+
+def test_example_runs_a_model_and_trains_on_a_plugin(program_of):
+    plugin = next(BUILD.glob("tests/vendor/**/libtenon_plain.so"))
+    program = program_of(EXAMPLES / "haskell/Digits.hs")
+    output = subprocess.check_output([program, EXAMPLES / "digits", plugin], text=True)
+    exported, trained = map(float, re.findall(r"([\d.]+)% right", output))
+    assert output.startswith("On plain:0") and exported > 95 and trained > 85
