@@ -17,12 +17,17 @@ def environment(build: Path) -> dict[str, str]:
     foreign = ("CC", "CFLAGS", "CPPFLAGS", "LDFLAGS", "AR")
     return {name: value for name, value in os.environ.items() if name not in foreign} | {
         "PATH": f"{build / 'cli'}:{os.environ['PATH']}",
-        "PKG_CONFIG_PATH": str(build / "meson-uninstalled"),
+        "PKG_CONFIG_PATH": str(build / "haskell/pkgconfig"),
         "CABAL_DIR": str(build / "haskell/cabal"),
+        "CABAL_CONFIG": os.devnull,  # The default one names Hackage, whose index cabal then wants.
     }
 
 
 def build_binding(build: Path) -> None:
+    # cabal looks for the plain name in pkg-config's list, which has "tenon-c-uninstalled".
+    listed = build / "haskell/pkgconfig/tenon-c.pc"
+    listed.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copy2(build / "meson-uninstalled/tenon-c-uninstalled.pc", listed)
     command = ["cabal", "build", "-v1", "--offline", f"--builddir={build / 'haskell'}", "tenon"]
     subprocess.run(command, cwd=ROOT / "bindings/haskell", env=environment(build), check=True)
 
