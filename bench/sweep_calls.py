@@ -69,16 +69,17 @@ class Call:
     """Both sides read the same memory. Each has its own copy of what it writes."""
 
     def __init__(self, name: str, arguments: dict[str, Any]) -> None:
-        def shared(key: str, x: Any) -> Any:
-            if not torch.is_tensor(x):
-                return x
-            return tenon.from_dlpack(x.clone() if key in written else x)
+        def for_one_side(convert: Callable[[Any], Any]) -> dict[str, Any]:
+            def operand(key: str, x: Any) -> Any:
+                return convert(x.clone() if key in written else x) if torch.is_tensor(x) else x
+
+            return {key: mapped(functools.partial(operand, key), arguments[key]) for key in names}
 
         written = testing.operator_named(name).writes
         names = [declared.name for declared in overload(name)._schema.arguments]
         self.name, self.arguments = name, {key: arguments[key] for key in names}
-        self.ours = {key: mapped(functools.partial(shared, key), arguments[key]) for key in names}
-        self.theirs = for_pytorch(name, arguments)
+        self.ours = for_one_side(tenon.from_dlpack)
+        self.theirs = for_pytorch(name, for_one_side(lambda x: x))
 
     def run(self) -> tuple[list[Any], list[Any], float]:
         """PyTorch's results, Tenon's, and the slower side's time."""
@@ -113,9 +114,11 @@ class Call:
     def in_float64(self) -> list[Any]:
         def widened(x: Any) -> Any:
             if not torch.is_tensor(x):
-                return x
+                return "float64" if x in ("bfloat16", "float16", "float32") else x
             # Some of PyTorch's kernels ignore strides.
-            return (x.double() if x.is_floating_point() else x).contiguous()
+            return (x.double() if x.is_floating_point() else x).clone(
+                memory_format=torch.contiguous_format
+            )
 
         arguments = {key: mapped(widened, value) for key, value in self.arguments.items()}
         return tensors_in(for_pytorch(self.name, arguments)())
