@@ -1,0 +1,38 @@
+#include "memory_bound.h"
+
+#include <sys/resource.h>
+
+#include <cstdlib>
+#include <new>
+#include <system_error>
+
+#ifdef __SANITIZE_ADDRESS__
+
+// ASan reserves terabytes of addresses, so its own allocator holds the bound.
+extern "C" const char* __asan_default_options() {
+  return "allocator_may_return_null=1:max_allocation_size_mb=256:hard_rss_limit_mb=2048:"
+         "quarantine_size_mb=32:malloc_context_size=0:handle_abort=1:print_legend=0";
+}
+
+// ASan's own `new` ends the process where it should throw.
+void* operator new(size_t bytes) {
+  void* memory = std::malloc(bytes);
+  if (memory == nullptr) throw std::bad_alloc();
+  return memory;
+}
+void* operator new(size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
+  return std::malloc(bytes);
+}
+void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, size_t /*bytes*/) noexcept { std::free(memory); }
+
+void tenon::testing::bound_memory() {}
+
+#else
+
+void tenon::testing::bound_memory() {
+  const rlimit limit{1 << 30, 1 << 30};
+  if (setrlimit(RLIMIT_AS, &limit) != 0) throw std::system_error(errno, std::generic_category());
+}
+
+#endif
