@@ -107,6 +107,7 @@ Shape axes_by_stride(Ints strides) {
 }
 
 bool same_strides(Ints sizes, Ints a, Ints b) {
+  if (a.size() != sizes.size() || b.size() != sizes.size()) return false;
   for (size_t i = 0; i < sizes.size(); ++i) {
     if (sizes[i] != 1 && a[i] != b[i]) return false;
   }

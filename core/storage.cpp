@@ -6,7 +6,19 @@
 
 #include <algorithm>
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
+
 namespace tenon {
+namespace {
+
+// What is left of a pooled block after a storage's bytes. ASan is told that it is out of bounds.
+[[maybe_unused]] size_t slack(int64_t bytes) {
+  return (pool::kAlignment << pool::size_class(bytes)) - bytes;
+}
+
+}  // namespace
 
 struct StorageBody::Details {
   CachingAllocator::Block block{};
@@ -37,6 +49,9 @@ Storage StorageBody::allocate(int64_t bytes, Device device) {
   if (device.is_cpu() && static_cast<size_t>(bytes) <= pool::kLargestBlock) {
     storage->buffer_ = pool::allocate(bytes);
     storage->pooled_ = true;
+#ifdef __SANITIZE_ADDRESS__
+    __asan_poison_memory_region(static_cast<char*>(storage->buffer_) + bytes, slack(bytes));
+#endif
   } else {
     storage->allocate_memory();
   }
@@ -63,6 +78,11 @@ Storage StorageBody::borrow(void* buffer, int64_t bytes, Device device,
 }
 
 void StorageBody::destroy(StorageBody* storage) noexcept {
+#ifdef __SANITIZE_ADDRESS__
+  if (storage->pooled_) {
+    __asan_unpoison_memory_region(storage->buffer_, storage->bytes_ + slack(storage->bytes_));
+  }
+#endif
   if (storage->pooled_) pool::release(storage->buffer_, storage->bytes_);
   if (storage->details_ != nullptr) storage->release_memory();
   pool::release(storage, sizeof(StorageBody));

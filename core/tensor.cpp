@@ -169,11 +169,14 @@ Tensor Tensor::from_number(const Scalar& number) {
   const ScopedValue pause(this_thread.recorder, nullptr);
   Tensor result = allocate({}, number.dtype(), Device::cpu());
   void* element = result.storage()->buffer();
-  if (number.is_integral()) {
-    *static_cast<int64_t*>(element) = number.integer();  // A bool is its first byte.
+  if (number.is_bool()) {
+    *static_cast<bool*>(element) = number.to<bool>();
+  } else if (number.is_integral()) {
+    *static_cast<int64_t*>(element) = number.integer();
   } else {
-    const std::array parts{number.real(), number.imag()};
-    std::memcpy(element, parts.data(), sizeof(parts));  // No pooled block is smaller.
+    auto* parts = static_cast<double*>(element);
+    parts[0] = number.real();
+    if (number.is_complex()) parts[1] = number.imag();
   }
   result.body_->is_number = true;
   if (recording) result.storage()->make_constant();

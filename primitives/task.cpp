@@ -2,18 +2,24 @@
 #include <tenon/observer.h>
 #include <tenon/recorder.h>
 
+#include <algorithm>
+
 #include "plan.h"
 
 namespace tenon {
 namespace {
 
-// A reduce still writes its per-row outputs when the rows are empty.
+// A reduce still writes its per-row outputs when the rows are empty, if it has any.
 bool is_empty(const Task& task) {
+  bool has_empty_rows = false;
   for (int64_t axis = 0; axis < task.sizes.ssize(); ++axis) {
-    if (task.sizes[axis] == 0 && !(task.primitive == TENON_REDUCE && has_axis(task.row, axis)))
-      return true;
+    if (task.sizes[axis] != 0) continue;
+    if (task.primitive != TENON_REDUCE || !has_axis(task.row, axis)) return true;
+    has_empty_rows = true;
   }
-  return false;
+  const auto is_void = [](const Operand& output) { return element_count(output.sizes) == 0; };
+  return has_empty_rows &&
+         std::ranges::all_of(Span<Operand>(task.operands).last(task.output_count), is_void);
 }
 
 const Plan* plan_for(const Task& task) {

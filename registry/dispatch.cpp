@@ -3,6 +3,7 @@
 #include <tenon/lazy_signs.h>
 
 #include <bit>
+#include <stdexcept>
 
 #include "registry.h"
 
@@ -94,6 +95,10 @@ void dispatch(const Operator& op, const Value* arguments, Boxed* results) {
   } catch (Error& error) {
     error.add_context(op.name());
     throw;
+  } catch (const std::bad_alloc&) {
+    fail<OutOfMemoryError>("{}: out of host memory", op.name());
+  } catch (const std::length_error&) {
+    fail<OutOfMemoryError>("{}: a list would be too long for the host's memory", op.name());
   }
 }
 

@@ -108,12 +108,15 @@ void define_average_pool(Definitions& d) {
     t[3,8,9], [3,2], [2,1], [1,1], True, False
     t[1,2,9,9], [5,5], [2,2], [2,2], divisor_override=7
     t[0,3,4,4], [2,2]
+    t[1,2,3,4], [100,90], [1,2], [50,45], False, False
+    float32[1,2,3,4], [1000000000,2], [], [0,0], True
     !t[1,2,4,4], [5,5]
     !t[1,2,4,4], [2,2], divisor_override=0)",
                  R"(
     t[2,3,2,3], t[2,3,5,6], [2,2], [], [0,0], False, True, None
     t[1,19,3,3], t[1,19,4,5]:channels_last, [3,3], [2,2], [1,1], True, False, None
     t[2,2,6], t[2,5,6], [5,5], [3,1], [2,2], False, True, 7
+    t[1,4,3], t[1,3,4], [100,90], [1,2], [50,45], False, False, None
     !t[1,2,2,3], t[1,2,4,4], [2,2], [], [0,0], False, True, None)");
   define_pair<3>(d, "avg_pool3d", R"(
     float32[2,2,4,5,6]:channels_last, [2,2,2]

@@ -5,6 +5,10 @@
 namespace tenon {
 namespace {
 
+// In place of an unrolled size: the window is so much longer than the axis that a fold starts at
+// its first element inside, and takes no more steps than the axis has.
+constexpr int64_t kClipped = -1;
+
 // How many elements from `start` on, of `length`, are within `margin` of an axis of this size.
 Expr count_inside(const Expr& start, const Expr& length, const Expr& size, const Expr& margin) {
   return minimum(start + length, size + margin) - maximum(start, -margin);
@@ -77,6 +81,7 @@ Tensor make_images(Results& results, const Tensor& input, Ints sizes, size_t ran
 
 Tensor along_channels(const Tensor& vector, int64_t rank) {
   if (!vector.defined()) return vector;
+  require(rank >= 2, "a tensor of rank {} has no channels", rank);
   Shape sizes(rank - 1, 1);
   sizes[0] = vector.size(0);
   return vector.view_with(sizes, Shape(sizes.size(), vector.stride(0)), vector.storage_offset());
@@ -118,7 +123,9 @@ Launch& Window::add_to(Launch&& launch, const Tensor& input) const {
   for (size_t axis = 0; axis < rank(); ++axis) {
     Shape steps(input.dim());
     steps[steps.size() - rank() + axis] = stride[axis];
-    launch.position(steps).option(unrolled ? size[axis] : 0);
+    const bool is_clipped = size[axis] / kLargestUnrolled > input.sizes().last(rank())[axis];
+    const int64_t looped = is_clipped ? kClipped : 0;
+    launch.position(steps).option(unrolled ? size[axis] : looped);
     launch.parameter(size[axis]).parameter(padding[axis]).parameter(dilation[axis]);
   }
   return launch;
@@ -154,7 +161,7 @@ Exprs fold_box(Span<Expr> sizes, Span<Expr> initial, const FoldStep& step) {
 WindowTrace::WindowTrace(Trace& t) : t_(t), rank_(static_cast<int>(t.option(0))) {
   for (int axis = 0; axis < rank_; ++axis) {
     const int64_t unrolled_size = t.option(1 + axis);
-    sizes_.push_back(unrolled_size != 0 ? Expr(unrolled_size) : t.parameter(3 * axis));
+    sizes_.push_back(unrolled_size > 0 ? Expr(unrolled_size) : t.parameter(3 * axis));
     paddings_.push_back(t.parameter(3 * axis + 1));
     dilations_.push_back(t.parameter(3 * axis + 2));
     starts_.push_back(t.position(axis) - paddings_.back());
@@ -162,13 +169,24 @@ WindowTrace::WindowTrace(Trace& t) : t_(t), rank_(static_cast<int>(t.option(0)))
 }
 
 Exprs WindowTrace::fold(Span<Expr> initial, const Step& step) const {
-  return fold_box(sizes_, initial, [&](Span<Expr> point, Span<Expr> values) {
+  const auto is_clipped = [&](int axis) { return t_.option(1 + axis) == kClipped; };
+  Exprs steps(sizes_);
+  for (int axis = 0; axis < rank_; ++axis) {
+    if (is_clipped(axis)) steps[axis] = t_.input_size(0, axis);
+  }
+  return fold_box(steps, initial, [&](Span<Expr> point, Span<Expr> values) {
     Element element;
     Exprs indices;
     for (int axis = 0; axis < rank_; ++axis) {
-      const Expr index = starts_[axis] + point[axis] * dilations_[axis];
+      Expr step_number = point[axis];
+      if (is_clipped(axis)) {
+        const Expr skipped = where(starts_[axis] < 0, (-starts_[axis] - 1) / dilations_[axis] + 1, 0);
+        step_number = step_number + skipped;
+      }
+      const Expr index = starts_[axis] + step_number * dilations_[axis];
       const Expr size = t_.input_size(0, axis);
-      const Expr is_inside = index >= 0 && index < size;
+      Expr is_inside = index >= 0 && index < size;
+      if (is_clipped(axis)) is_inside = is_inside && step_number < sizes_[axis];
       element.is_inside = axis == 0 ? is_inside : element.is_inside && is_inside;
       element.place = axis == 0 ? index : element.place * size + index;
       indices.push_back(index);
@@ -197,6 +215,10 @@ Expr CoverTrace::sum(const Term& term) const {
     counts.push_back(unrolled != 0 ? Expr(unrolled) : parameter(axis, kOverlaps));
     padded.push_back(t_.position(axis) + parameter(axis, kPadding));
     lasts.push_back(shift >= 0 ? padded.back() >> shift : padded.back() / parameter(axis, kStride));
+    if (unrolled == 0) {  // A huge window has far more overlaps than there are places.
+      counts.back() = minimum(counts.back(), t_.input_size(0, axis));
+      lasts.back() = minimum(lasts.back(), t_.input_size(0, axis) - 1);
+    }
   }
   const Expr zero = constant(0, t_.input_dtype(0));
   return fold_box(counts, {zero}, [&](Span<Expr> point, Span<Expr> total) {

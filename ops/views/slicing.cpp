@@ -72,9 +72,16 @@ Parts split_into(const Tensor& self, Ints lengths, int64_t dim) {
   return parts;
 }
 
-// A list of sizes counts its elements in 32 bits.
+// Each part takes memory even when it is empty.
+constexpr int64_t kMostParts = 1 << 24;
+
+void require_few_parts(int64_t count) {
+  require(count <= kMostParts, "{} parts are over the limit of {}", count, kMostParts);
+}
+
 Shape equal_lengths(int64_t count, int64_t length) {
-  require(count > 0 && count <= INT32_MAX, "a tensor can't be split into {} parts", count);
+  require(count > 0, "a tensor can't be split into {} parts", count);
+  require_few_parts(count);
   return Shape(count, length);
 }
 
@@ -120,6 +127,7 @@ Parts split_by_tensor(const Tensor& self, const Tensor& places, int64_t dim) {
 }
 
 Parts all_slices(const Tensor& self, int64_t dim) {
+  require_few_parts(self.size(dim));
   Parts parts;
   for (int64_t i = 0; i < self.size(dim); ++i) parts.push_back(select_at(self, dim, i));
   return parts;

@@ -10,7 +10,7 @@
 
 // ASan reserves terabytes of addresses, so its own allocator holds the bound.
 extern "C" const char* __asan_default_options() {
-  return "allocator_may_return_null=1:max_allocation_size_mb=256:hard_rss_limit_mb=2048:"
+  return "allocator_may_return_null=1:max_allocation_size_mb=32:hard_rss_limit_mb=2048:"
          "quarantine_size_mb=32:malloc_context_size=0:handle_abort=1:print_legend=0";
 }
 

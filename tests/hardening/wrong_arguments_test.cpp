@@ -20,10 +20,10 @@ namespace tenon::testing {
 namespace {
 
 #ifdef __SANITIZE_ADDRESS__
-constexpr int kDefaultCalls = 3;
-constexpr int kCpuSecondsPerCall = 10;
+constexpr int kDefaultCalls = 12;
+constexpr int kCpuSecondsPerCall = 5;
 #else
-constexpr int kDefaultCalls = 20;
+constexpr int kDefaultCalls = 50;
 constexpr int kCpuSecondsPerCall = 2;
 #endif
 constexpr int kSecondsPerCall = 120;  // For a deadlock, which uses no CPU time.
@@ -148,7 +148,7 @@ extern "C" void __ubsan_on_report() {  // NOLINT(bugprone-reserved-identifier)
 
 int main(int argc, char** argv) try {
   setenv("TENON_PLUGIN_PATH", MOCK_PLUGIN_DIR, 1);
-  setenv("TENON_MOCK_MEMORY", "67108864", 1);
+  setenv("TENON_MOCK_MEMORY", "1048576", 1);
   setenv("TENON_LOG", "error", 0);
 #ifdef __SANITIZE_ADDRESS__
   setenv("TENON_CPU_ENGINE", "interpreter", 0);  // ASan can't see into generated code.

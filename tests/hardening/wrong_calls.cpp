@@ -76,17 +76,20 @@ class Mutator {
   T pick(std::initializer_list<T> choices) {
     return choices.begin()[below(choices.size())];
   }
-  DType any_dtype() { return static_cast<DType>(below(TENON_DTYPE_COUNT)); }
+  DType any_dtype() {
+    // A negative order would be a huge one in the wide unsigned types.
+    return static_cast<DType>(below(counts_steps(op_) ? TENON_UINT16 : TENON_DTYPE_COUNT));
+  }
   Device other_device() { return pick({"meta", "mock"}); }
 
-  // Either small, or too large for any allocation to succeed.
-  int64_t wrong_integer(int64_t old) {
+  // Either small, or too large for any allocation to succeed. A list's items multiply.
+  int64_t wrong_integer(int64_t old, int64_t moderate = 65) {
     if (one_in(3) && !counts_steps(op_)) {
       return pick<int64_t>({kMost, kMost - 1, -kMost - 1, -kMost, 1LL << 62, 1LL << 40, 1LL << 32,
                             -(1LL << 40)});
     }
     old %= 100;
-    return pick<int64_t>({0, 0, -1, -1, 1, 2, 3, -2, -7, old + 1, old - 1, 17, 65});
+    return pick<int64_t>({0, 0, -1, -1, 1, 2, 3, -2, -7, old + 1, old - 1, 9, moderate});
   }
 
   double wrong_real() {
@@ -173,9 +176,12 @@ class Mutator {
   }
 
   Tensor wrong_tensor(const Tensor& given) {
-    const Tensor tensor = given.defined() && given.keys() == 0 ? given : drawn({3, 3}, dtype_, "");
+    const auto is_vast = [](int64_t size) { return size > INT32_MAX; };
+    const bool is_plain =
+        given.defined() && given.keys() == 0 && std::ranges::none_of(given.sizes(), is_vast);
+    const Tensor tensor = is_plain ? given : drawn({3, 3}, dtype_, "");
     const Sizes sizes(tensor.sizes().begin(), tensor.sizes().end());
-    switch (below(14)) {
+    switch (below(17)) {
       case 0:
       case 1: return tensor.to(one_in(2) ? any_dtype() : pick({DType::Int64, DType::Float64}));
       case 2:
@@ -199,6 +205,19 @@ class Mutator {
         const Value& other = arguments_[below(arguments_.size())];
         notes_ += " (another argument, or a number)";
         return other.is_tensor() ? other.tensor() : Tensor::from_number(wrong_scalar());
+      }
+      case 8: {
+        const char* view = pick({"_conj", "_neg_view", "requires_grad_"});
+        notes_ += fmt::format(" ({})", view);
+        return tensor_from(view, {with_sizes(tensor, sizes)});
+      }
+      case 9: {
+        Sizes vast = sizes;
+        vast.resize(std::max<size_t>(vast.size(), 2));
+        const int64_t axis = below(vast.size());
+        vast[axis] = pick<int64_t>({1LL << 32, 1LL << 40, kMost / 64});
+        vast[(axis + 1 + below(vast.size() - 1)) % vast.size()] = 0;
+        return with_sizes(tensor, vast);
       }
       default: return with_sizes(tensor, wrong_sizes(sizes));
     }
@@ -232,6 +251,7 @@ class Mutator {
   Boxed wrong(Type type, const Value& old) {
     const auto list_of = [&](Type item) {
       return wrong_list(old, [&](const Value& value) {
+        if (item == Type::Int) return Boxed(Value(wrong_integer(value.integer(), 5)));
         return type == Type::OptionalTensors && one_in(4) ? Boxed() : wrong(item, value);
       });
     };
