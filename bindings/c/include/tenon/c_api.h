@@ -93,8 +93,8 @@ typedef struct tenon_tensor_info {
   const int64_t* strides; /* In elements. */
   int64_t storage_offset; /* In elements. */
   int64_t numel;
-  void*
-      data; /* The first element, on `cpu`. NULL elsewhere, or for a lazy conjugate or negative. */
+  /* The first element, on `cpu`. NULL elsewhere, and unless it is plain strided data. */
+  void* data;
   tenon_device_code device;
   tenon_dtype dtype;
   bool contiguous;
