@@ -17,10 +17,12 @@ class FunctionNode : public Node {
   std::vector<Tensor> apply(Tensors grads, Span<bool> /*needed*/) override {
     if (released_) fail_released();
     std::vector<Tensor> filled;
+    filled.reserve(grads.size());
     for (size_t i = 0; i < grads.size(); ++i) {
       filled.push_back(grads[i].defined() ? grads[i] : outputs[i].zeros());
     }
     std::vector<Tensor> restored;
+    restored.reserve(saved.size());
     for (const SavedTensor& tensor : saved) restored.push_back(tensor.restore(*this));
     std::vector<Tensor> gradients = backward_(filled, restored);
     require(gradients.size() == inputs.size(), "it gave {} gradients for {} inputs",

@@ -6,7 +6,7 @@
 
 namespace tenon {
 
-// In the order that a call passes them. A thread turns the first two on; tensors carry the rest.
+// A thread turns two on; tensors carry the rest. Calls pass them in order, Named before Autograd.
 enum class DispatchKey : uint8_t {
   Profile,
   Autocast,
