@@ -180,7 +180,8 @@ Exprs WindowTrace::fold(Span<Expr> initial, const Step& step) const {
     for (int axis = 0; axis < rank_; ++axis) {
       Expr step_number = point[axis];
       if (is_clipped(axis)) {
-        const Expr skipped = where(starts_[axis] < 0, (-starts_[axis] - 1) / dilations_[axis] + 1, 0);
+        const Expr skipped =
+            where(starts_[axis] < 0, (-starts_[axis] - 1) / dilations_[axis] + 1, 0);
         step_number = step_number + skipped;
       }
       const Expr index = starts_[axis] + step_number * dilations_[axis];
