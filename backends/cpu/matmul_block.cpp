@@ -7,6 +7,8 @@
 #include <tenon/plugin/half.hpp>
 #include <type_traits>
 
+#include "integer_product.hpp"
+
 namespace tenon::cpu {
 namespace {
 
@@ -70,22 +72,6 @@ void multiply_floats(const Block<const T>& a, const Block<const T>& b, const Blo
                  left.leading, b.data, right.leading, beta, c.data, leading_dimension(c));
 }
 
-template <class T>
-void multiply_integers(const Block<const T>& a, const Block<const T>& b, const Block<T>& c,
-                       bool accumulate) {
-  const int64_t columns = c.columns;
-  for (int64_t row = 0; row < c.rows; ++row) {
-    T* sums = c.data + row * c.row_stride;
-    if (!accumulate) std::fill_n(sums, columns, 0);
-    for (int64_t inner = 0; inner < a.columns; ++inner) {
-      const T factor = a.data[row * a.row_stride + inner];
-      const T* terms = b.data + inner * b.row_stride;
-#pragma omp simd
-      for (int64_t column = 0; column < columns; ++column) sums[column] += factor * terms[column];
-    }
-  }
-}
-
 template <class From, class To, class Convert>
 void copy(const Block<const void>& source, const Block<void>& target, const Convert& convert) {
   const int64_t columns = source.columns;
@@ -140,7 +126,10 @@ template <class Wide>
 void Blocks<Wide>::multiply(const Block<const Wide>& a, const Block<const Wide>& b,
                             const Block<Wide>& c, bool accumulate) {
   if constexpr (std::is_integral_v<Wide>) {
-    multiply_integers(a, b, c, accumulate);
+    for (int64_t row = 0; row < c.rows && !accumulate; ++row) {
+      std::fill_n(c.data + row * c.row_stride, c.columns, 0);
+    }
+    add_product(a, b, c);
   } else {
     multiply_floats<Wide>(a, b, c, accumulate ? 1 : 0);
   }

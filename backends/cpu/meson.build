@@ -38,6 +38,7 @@ backends += {
       'fft/fft.cpp',
       'fft/kernels.cpp',
       'fft/transform.cpp',
+      'integer_product.cpp',
       'interpreter/arithmetic.cpp',
       'interpreter/conversions.cpp',
       'interpreter/elementwise.cpp',
