@@ -82,10 +82,11 @@ Tensor find_members(Results& results, const Tensor& elements, const Tensor& set,
     search_members(result, elements, set, invert);
     return result;
   }
+  const Tensor column = elements.dim() == 0 ? elements : unsqueeze(elements, -1);
   Shape sizes(elements.sizes());
   sizes.push_back(set.numel());
   Launch(sizes, axis_bit(elements.dim()))
-      .input(elements.dim() == 0 ? elements : unsqueeze(elements, -1))
+      .input(column)
       .input(set.dim() == 0 ? set : flatten(set))
       .option(static_cast<int64_t>(promoted_dtype({elements, set})))
       .option(invert ? 1 : 0)

@@ -34,7 +34,7 @@ Tensor slice_range(const Tensor& self, int64_t dim, Bound start, Bound end, int6
   ViewLayout layout(self);
   layout.narrow(axis, first, length);
   // A step past the end takes one element, however large it is.
-  layout.strides[axis] *= std::min(step, size + 1);
+  layout.strides[axis] = checked_multiply(layout.strides[axis], std::min(step - 1, size) + 1);
   return layout.of(self);
 }
 

@@ -2,6 +2,7 @@
 
 #include <sys/resource.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <new>
 #include <system_error>
@@ -22,6 +23,16 @@ void* operator new(size_t bytes) {
 }
 void* operator new(size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
   return std::malloc(bytes);
+}
+void* operator new(size_t bytes, std::align_val_t alignment) {
+  void* memory = nullptr;
+  const size_t boundary = std::max(static_cast<size_t>(alignment), sizeof(void*));
+  if (posix_memalign(&memory, boundary, bytes) != 0) throw std::bad_alloc();
+  return memory;
+}
+void operator delete(void* memory, std::align_val_t /*alignment*/) noexcept { std::free(memory); }
+void operator delete(void* memory, size_t /*bytes*/, std::align_val_t /*alignment*/) noexcept {
+  std::free(memory);
 }
 void operator delete(void* memory) noexcept { std::free(memory); }
 void operator delete(void* memory, size_t /*bytes*/) noexcept { std::free(memory); }

@@ -42,6 +42,8 @@ struct Progress {
   size_t results;
   size_t errors;
   size_t faults;
+  size_t schemas_with_results;
+  const Operator* last_with_result;
   std::array<char, 1500> call;
 };
 Progress* progress = nullptr;
@@ -70,6 +72,7 @@ void run(const Operator& op, const WrongCall& wrong) {
   try {
     call(op, {}, named);
     ++progress->results;
+    if (std::exchange(progress->last_with_result, &op) != &op) ++progress->schemas_with_results;
   } catch (const Error&) {
     ++progress->errors;
   } catch (const std::exception& other) {
@@ -133,8 +136,9 @@ bool passes(const Sweep& sweep) {
     report_fault(WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "exit");
     ++progress->next;
   }
-  fmt::print("seed {}, {} schemas: {} results, {} errors, {} faults\n", sweep.seed,
-             sweep.operators.size(), progress->results, progress->errors, progress->faults);
+  fmt::print("seed {}, {} schemas: {} results (of {} schemas), {} errors, {} faults\n", sweep.seed,
+             sweep.operators.size(), progress->results, progress->schemas_with_results,
+             progress->errors, progress->faults);
   return progress->faults == 0 && progress->results + progress->errors > 0;
 }
 

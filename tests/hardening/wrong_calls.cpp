@@ -65,8 +65,9 @@ class Mutator {
                           ? Boxed()
                           : wrong(schema[i].type, arguments_[i]);
     }
-    return WrongCall{arguments_, fmt::format("{}({}) on {}, {}", op_.name(),
-                                             fmt::join(as_values(arguments_), ", "), device_, notes_)};
+    return WrongCall{arguments_,
+                     fmt::format("{}({}) on {}, {}", op_.name(),
+                                 fmt::join(as_values(arguments_), ", "), device_, notes_)};
   }
 
  private:
@@ -85,8 +86,8 @@ class Mutator {
   // Either small, or too large for any allocation to succeed. A list's items multiply.
   int64_t wrong_integer(int64_t old, int64_t moderate = 65) {
     if (one_in(3) && !counts_steps(op_)) {
-      return pick<int64_t>({kMost, kMost - 1, -kMost - 1, -kMost, 1LL << 62, 1LL << 40, 1LL << 32,
-                            -(1LL << 40)});
+      return pick<int64_t>(
+          {kMost, kMost - 1, -kMost - 1, -kMost, 1LL << 62, 1LL << 40, 1LL << 32, -(1LL << 40)});
     }
     old %= 100;
     return pick<int64_t>({0, 0, -1, -1, 1, 2, 3, -2, -7, old + 1, old - 1, 9, moderate});
@@ -103,8 +104,9 @@ class Mutator {
   }
 
   Tensor drawn(const Sizes& sizes, DType dtype, std::string_view values) {
-    const std::string text = fmt::format("t[{}]{}", fmt::join(sizes, ","), values);
-    const auto made = parse_samples(operator_named("aten::alias"), text)[0].arguments(dtype, device_);
+    const std::string text = fmt::format("t{}{}", Ints(sizes), values);
+    const auto made =
+        parse_samples(operator_named("aten::alias"), text)[0].arguments(dtype, device_);
     if (!made) fail("{} can't hold {}", dtype, text);
     return (*made)[0].tensor();
   }
@@ -116,7 +118,8 @@ class Mutator {
     }
     if (layout == "nested") {
       const Tensors members = tensor;
-      return tensor_from("_nested_tensor_from_tensor_list", {one_in(2) ? members : tensor.unbind()});
+      return tensor_from("_nested_tensor_from_tensor_list",
+                         {one_in(2) ? members : tensor.unbind()});
     }
     const Sizes block{1, 1};
     const bool blocked = layout.starts_with("sparse_b");
@@ -135,8 +138,10 @@ class Mutator {
     if (has("ind") || has("offset") || has("size") || has("stride") || has("zero_point")) {
       return drawn(pick<Sizes>({{3}, {3}, {4}, {2, 3}, {3, 1}}), DType::Int64, ":0..4:sorted");
     }
-    const Tensor dense = drawn(one_in(6) ? Sizes{2, 3, 3} : has("val") ? Sizes{3} : Sizes{3, 3},
-                               dtype_, "");
+    Tensor dense = drawn(one_in(6)    ? Sizes{2, 3, 3}
+                         : has("val") ? Sizes{3}
+                                      : Sizes{3, 3},
+                         dtype_, "");
     const std::string_view family = family_of(op_);
     if (one_in(first ? 4 : 2) || has("val")) return dense;
     if (family == "sparse") return in_layout(dense, sparse_layout());
@@ -186,7 +191,8 @@ class Mutator {
       case 1: return tensor.to(one_in(2) ? any_dtype() : pick({DType::Int64, DType::Float64}));
       case 2:
       case 3: {
-        const char* huge = counts_steps(op_) ? ":30..70" : ":4000000000000000000..9000000000000000000";
+        const char* huge =
+            counts_steps(op_) ? ":30..70" : ":4000000000000000000..9000000000000000000";
         const char* values = pick({":-3..0", ":0..1", ":0..70", ":special", huge,
                                    ":-9000000000000000000..-4000000000000000000"});
         notes_ += values;
@@ -198,9 +204,7 @@ class Mutator {
         return tensor.device().is_meta() ? Tensor::from_number(1) : tensor.to(device);
       }
       case 5: return in_layout(tensor, one_in(2) ? sparse_layout() : pick({"quantized", "nested"}));
-      case 6:
-        notes_ += " (expanded)";
-        return with_sizes(tensor, {}).expand(sizes);
+      case 6: notes_ += " (expanded)"; return with_sizes(tensor, {}).expand(sizes);
       case 7: {
         const Value& other = arguments_[below(arguments_.size())];
         notes_ += " (another argument, or a number)";
