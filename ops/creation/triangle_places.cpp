@@ -38,7 +38,7 @@ Tensor triangle_places(Results& results, int64_t rows, int64_t columns, int64_t 
   require<TypeError>(dtype == DType::Int64 || dtype == DType::Int32,
                      "indices are int64 or int32, not {}", dtype);
   offset = std::clamp(offset, -rows, columns);
-  if (!kLower) offset = columns - offset - rows;
+  if (!kLower) offset = (columns - rows) - offset;
   const int64_t first_row = std::max<int64_t>(-offset, 0);
   const int64_t shortest = offset >= columns ? columns : std::min(columns, offset + first_row + 1);
   const int64_t sloping_rows = std::min(rows - first_row, columns - shortest);

@@ -44,7 +44,9 @@ void step_formula(Trace& t) {
   const Expr may_start = direction > 0 ? state < 2 : state >= states - 2;
   const Expr before =
       where(is_first, where(may_start, constant(0, reached.type()), -kInfinity), reached);
-  t.output(0, where(is_live, before + t.input_at(2, {label}, is_live), -kInfinity));
+  // A device may report a bad label later, having left the labels unwritten.
+  const Expr is_class = is_live && label >= 0 && label < t.input_size(2, 0);
+  t.output(0, where(is_live, before + t.input_at(2, {label}, is_class), -kInfinity));
 }
 
 class Alignments {
