@@ -20,7 +20,6 @@ dependencies:
   - xbyak>=7
   - dlpack>=1.3
   - nanobind>=2
-  - nlohmann_json>=3.11
   - simdjson
   - cli11>=2.4
   - miniz>=3

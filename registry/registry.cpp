@@ -99,9 +99,14 @@ void add_kernel(const tenon_kernel& kernel, const char* plugin) {
   publish(op, std::move(list));
 }
 
+// Whether an entry, which may have no owner, is this plugin's.
+auto owned_by(std::string_view plugin) {
+  return [plugin](const char* owner) { return owner != nullptr && owner == plugin; };
+}
+
 void require_unused(std::string_view plugin) {
   const Additions& added = additions();
-  const auto owns = [&](const char* owner) { return owner != nullptr && owner == plugin; };
+  const auto owns = owned_by(plugin);
   const auto require_not_extended = [&](int key, const char* by) {
     const auto owner = added.device_plugins.find(key);
     require<PluginError>(owns(by) || owner == added.device_plugins.end() || !owns(owner->second),
@@ -166,7 +171,7 @@ void unregister_plugin(std::string_view name) {
   require_unused(name);
   forget_plans();
   ++registry_epoch;
-  const auto owns = [&](const char* owner) { return owner != nullptr && owner == name; };
+  const auto owns = owned_by(name);
   added.primitives.remove_if([&](const auto& entry) { return owns(entry.provider.plugin); });
   for (auto& [op, list] : std::exchange(added.kernel_lists, {})) {
     if (op->kernels != &list) continue;

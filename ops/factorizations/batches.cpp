@@ -147,10 +147,6 @@ bool has_values(const Tensor& tensor) {
   return !tensor.device().is_meta() && this_thread.recorder == nullptr;
 }
 
-bool is_tracked(const Tensor& tensor) {
-  return (tensor.keys() & ~this_thread.keys_off & key_bit(DispatchKey::Autograd)) != 0;
-}
-
 double epsilon_of(DType dtype) {
   return real_dtype(dtype) == DType::Float64 ? std::numeric_limits<double>::epsilon()
                                              : std::numeric_limits<float>::epsilon();

@@ -4,6 +4,7 @@
 #include <tenon/definitions.h>
 #include <tenon/plugin/variants.h>
 #include <tenon/syntax.h>
+#include <tenon/wants_gradient.h>
 
 #include "linear_algebra/product.h"
 
@@ -49,8 +50,6 @@ void require_success(const Tensor& info, Fault fault);
 
 // Whether the elements can be read now: not on `meta`, and not while recording.
 bool has_values(const Tensor& tensor);
-// Whether calls on it are being recorded for a gradient.
-bool is_tracked(const Tensor& tensor);
 double epsilon_of(DType dtype);
 
 // The rest only call operators, so gradients pass through them.

@@ -78,7 +78,7 @@ void define_eigenvalues(Definitions& d) {
      return _linalg_eigh(a, triangle, true);
    }).samples("~t[3,3], 'U'");
   d.define("linalg_eigvalsh", [](const Tensor& a, std::string_view triangle) {
-     return std::get<0>(_linalg_eigh(a, triangle, is_tracked(a)));
+     return std::get<0>(_linalg_eigh(a, triangle, wants_gradient(a)));
    }).samples("t[2,4,4]\n t[3,3], 'U'\n !float32[3,3]:{1,0,0,nan,1,0,0,1,1}");
 
   d.define("linalg_eig", [](const Tensor& a) { return of_general(a, true); })
@@ -86,7 +86,7 @@ void define_eigenvalues(Definitions& d) {
       .samples("~t[2,4,4]\n t[0,0]\n !t[3,2]\n !float32[2,2]:{1,inf,0,1}");
   constexpr const char* kValueSamples = "~t[2,4,4]\n t[3,3]:{1,2,3,0,4,5,0,0,-6}\n !t[3,2]";
   d.define("_linalg_eigvals", [](const Tensor& a) {
-     return std::get<0>(is_tracked(a) ? linalg_eig(a) : of_general(a, false));
+     return std::get<0>(wants_gradient(a) ? linalg_eig(a) : of_general(a, false));
    }).samples(kValueSamples);
   d.alias("linalg_eigvals", "_linalg_eigvals");
 }

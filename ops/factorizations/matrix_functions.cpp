@@ -103,7 +103,7 @@ Tensor square_root_gradient(const Tensor& grad, const Tensor& root) {
   // Eigenvectors have no derivative where eigenvalues repeat, but X has. Each step of refinement
   // changes no value, and makes one more derivative with respect to H exact.
   constexpr int kExactOrders = 3;
-  for (int order = 0; order < kExactOrders && is_tracked(root); ++order) {
+  for (int order = 0; order < kExactOrders && wants_gradient(root); ++order) {
     const Tensor change = root - detach(root);
     x = solve(right - matmul(change, x) - matmul(x, change));
   }

@@ -125,7 +125,7 @@ void define_singular_values(Definitions& d) {
      return _linalg_svd(a, full, true, driver);
    }).samples("~t[3,3]\n ~t[4,2], False");
   d.define("linalg_svdvals", [](const Tensor& a, Driver driver) {
-     return std::get<1>(_linalg_svd(a, false, is_tracked(a), driver));
+     return std::get<1>(_linalg_svd(a, false, wants_gradient(a), driver));
    }).samples("t[2,4,3]\n t[0,3]\n !t[3,3], driver='gesvd'");
   d.define("svd", decompose_with_v).samples("~t[2,4,3]\n t[4,3], True, False");
   d.define("linalg_cond", condition).samples(R"(

@@ -24,7 +24,7 @@ TensorPair solve_gradients(const Tensor& grad, const Tensor& a, const Tensor& b,
   const bool vectors = is_vectors(a, b);
   const auto columns = [&](const Tensor& y) { return vectors ? unsqueeze(y, -1) : y; };
   // The saved factors have no history, which a higher derivative needs.
-  const Tensor factors = is_tracked(a) ? std::get<0>(linalg_lu_factor_ex(a)) : lu;
+  const Tensor factors = wants_gradient(a) ? std::get<0>(linalg_lu_factor_ex(a)) : lu;
   const Tensor for_b = linalg_lu_solve(factors, pivots, columns(grad), left, true);
   return {needs[0] ? coefficient_gradient(for_b, columns(x), left) : Tensor(),
           vectors ? squeeze(for_b, -1) : for_b};
