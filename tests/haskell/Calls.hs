@@ -26,7 +26,8 @@ arguments = do
   one <- T.fromList [1] [1 :: Int]
   T.index grid [Nothing, Just one] `holds` [2, 3]
   (last <$> T._foreachAddScalarList [x, x] [1, 0.5]) `holds` [0.5, 1.5, 2.5, 3.5]
-  fails NotImplementedError "aten::rename" (T.rename x (Just ["rows"]))
+  named <- T.rename x (Just ["rows"])
+  T.sumDimDimnameList named ["rows"] `holds` [6]
   out <- T.empty [0]
   (T.addOut x x out >> pure out) `holds` [0, 2, 4, 6]
   (T.addOut' x x out [#alpha := -1] >> pure out) `holds` [0, 0, 0, 0]

@@ -36,7 +36,8 @@ let arguments () =
   let out = draw () in
   ignore (Tensor.neg_out x ~out);
   holds [ 0.; -1.; -2.; -3. ] out;
-  fails Not_implemented "aten::rename" (fun () -> Tensor.rename x ~names:[ "rows" ])
+  let named = Tensor.rename x ~names:[ "rows" ] in
+  holds [ 6. ] (Tensor.sum_dim_dimnamelist named ~dim:[ "rows" ])
 
 let results () =
   let x = counting [ 4 ] and one = counting [ 1 ] in

@@ -37,6 +37,7 @@ int setting(const char* name, int otherwise) {
 class Heap {
  public:
   CUresult allocate(CUdeviceptr* address, size_t bytes) {
+    const auto lock = lock_driver();
     if (bytes == 0) return CUDA_ERROR_INVALID_VALUE;
     *address = reinterpret_cast<CUdeviceptr>(operator new(bytes, std::align_val_t(256)));
     sizes_[*address] = bytes;
@@ -45,6 +46,7 @@ class Heap {
   }
 
   CUresult free(CUdeviceptr address) {
+    const auto lock = lock_driver();
     if (sizes_.erase(address) == 0) return CUDA_ERROR_INVALID_VALUE;
     operator delete(memory(address), std::align_val_t(256));
     --state().live_objects;
@@ -52,6 +54,7 @@ class Heap {
   }
 
   bool contains(CUdeviceptr address, size_t bytes) const {
+    const auto lock = lock_driver();
     const auto after = sizes_.upper_bound(address);
     return after != sizes_.begin() &&
            address + bytes <= std::prev(after)->first + std::prev(after)->second;
@@ -88,6 +91,11 @@ size_t parameter_bytes(const char* image) {
 State& fake_cuda::state() {
   static auto* const instance = new State{.is_lazy = setting("FAKE_CUDA_LAZY", 0) != 0};
   return *instance;
+}
+
+std::unique_lock<std::recursive_mutex> fake_cuda::lock_driver() {
+  static auto* const mutex = new std::recursive_mutex;
+  return std::unique_lock(*mutex);
 }
 
 CUcontext fake_cuda::current_context() { return stacked == 0 ? nullptr : stack[stacked - 1]; }
@@ -152,6 +160,7 @@ CUresult cuCtxGetCurrent(CUcontext* context) {
 }
 
 CUresult cuCtxPushCurrent(CUcontext context) {
+  const auto lock = lock_driver();
   if (stacked == std::ssize(stack)) return CUDA_ERROR_INVALID_VALUE;
   stack[stacked++] = context;
   ++state().context_switches;
@@ -159,6 +168,7 @@ CUresult cuCtxPushCurrent(CUcontext context) {
 }
 
 CUresult cuCtxPopCurrent(CUcontext* context) {
+  const auto lock = lock_driver();
   if (stacked == 0) return CUDA_ERROR_INVALID_CONTEXT;
   *context = stack[--stacked];
   ++state().context_switches;

@@ -1,6 +1,8 @@
 // What the parts of the driver share.
 #pragma once
 
+#include <mutex>
+
 #include "fake.hpp"
 
 struct CUctx_st {
@@ -8,6 +10,9 @@ struct CUctx_st {
 };
 
 namespace fake_cuda {
+
+// Any thread may call the driver, so whatever touches shared state holds this.
+std::unique_lock<std::recursive_mutex> lock_driver();
 
 bool is_pinned(const void* host, size_t bytes);
 CUcontext context_of(CUstream stream);
@@ -18,6 +23,7 @@ inline CUresult require_context() {
 
 template <class Object>
 CUresult create(Object** object) {
+  const auto lock = lock_driver();
   *object = new Object{current_context()};
   ++state().live_objects;
   return require_context();
@@ -25,6 +31,7 @@ CUresult create(Object** object) {
 
 template <class Object>
 CUresult destroy(Object* object) {
+  const auto lock = lock_driver();
   delete object;
   --state().live_objects;
   return CUDA_SUCCESS;

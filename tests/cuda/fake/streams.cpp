@@ -54,6 +54,7 @@ std::set<CUstream>& streams() {
 
 // Null unless it is live, and of the current context.
 CUstream find(CUstream stream) {
+  const auto lock = lock_driver();
   static auto* const legacy = new std::map<CUcontext, CUstream>;
   if (stream == nullptr || stream == CU_STREAM_LEGACY) {
     stream = (*legacy)[current_context()];
@@ -69,6 +70,7 @@ CUresult queue(CUstream stream, Work work) {
 }
 
 CUresult wait_for(CUstream_st& stream) {
+  const auto lock = lock_driver();
   if (stream.capture) {
     stream.is_capture_spoilt = true;
     return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
@@ -90,6 +92,7 @@ CUresult copy_with_host(void* to, const void* from, size_t bytes, const void* ho
 bool is_capturing(CUstream stream) { return find(stream) != nullptr && find(stream)->capture; }
 
 bool enqueue(CUstream stream, Work work) {
+  const auto lock = lock_driver();
   stream = find(stream);
   if (stream == nullptr) return false;
   if (stream->capture) {
@@ -108,12 +111,14 @@ CUcontext context_of(CUstream stream) { return stream->context; }
 using namespace fake_cuda;
 
 CUresult cuStreamCreate(CUstream* stream, unsigned /*flags*/) {
+  const auto lock = lock_driver();
   const CUresult status = create(stream);
   streams().insert(*stream);
   return status;
 }
 
 CUresult cuStreamDestroy(CUstream stream) {
+  const auto lock = lock_driver();
   if (stream->capture) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
   stream->backlog->run_until(stream->backlog->queued());
   streams().erase(stream);
@@ -125,6 +130,7 @@ CUresult cuStreamSynchronize(CUstream stream) {
 }
 
 CUresult cuCtxSynchronize() {
+  const auto lock = lock_driver();
   for (CUstream stream : streams()) {
     if (stream->context != current_context()) continue;
     if (const CUresult status = wait_for(*stream); status != CUDA_SUCCESS) return status;
@@ -146,6 +152,7 @@ CUresult cuEventCreate(CUevent* event, unsigned flags) {
 CUresult cuEventDestroy(CUevent event) { return destroy(event); }
 
 CUresult cuEventRecord(CUevent event, CUstream stream) {
+  const auto lock = lock_driver();
   stream = find(stream);
   if (stream == nullptr || event->context != stream->context) return CUDA_ERROR_INVALID_HANDLE;
   event->backlog = stream->backlog;
@@ -154,10 +161,12 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
 }
 
 CUresult cuEventQuery(CUevent event) {
+  const auto lock = lock_driver();
   return event->backlog->done >= event->place ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
 }
 
 CUresult cuEventSynchronize(CUevent event) {
+  const auto lock = lock_driver();
   if (cuEventQuery(event) != CUDA_SUCCESS) ++state().waits;
   event->backlog->run_until(event->place);
   return CUDA_SUCCESS;
@@ -217,6 +226,7 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
 
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph,
                                      unsigned long long /*flags*/) {
+  const auto lock = lock_driver();
   *executable = new CUgraphExec_st{*graph};
   ++state().live_objects;
   return require_context();
