@@ -31,6 +31,9 @@ host's.
 
 ## The whole catalogue
 
+Schemas that aren't counted for `cpu` are [refused](layouts.md#vendors-operators). Sparse, quantized
+and nested ones have no sample calls, so they are counted for a device without being tried there.
+
 {groups}
 """
 
