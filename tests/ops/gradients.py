@@ -8,6 +8,7 @@ from allowances import allowance_for
 from catalogue import TESTED_APART
 from comparison import first_line
 from outcome import TENON_ERRORS, copies_of, download, map_tensors, tensors_in, uploaded
+from properties import property_of
 
 FIRST_TOLERANCE = {"rtol": 1e-8, "atol": 1e-9}
 DIFFERENCE_TOLERANCE = {"rtol": 1e-4, "atol": 1e-5}
@@ -222,7 +223,7 @@ class GradientCheck:
 
         is_double = all(result.dtype in DOUBLES for result in results)
         # Random draws, and free choices such as signs and ties, have derivatives of their own.
-        if expected and not self.differs(results, [expected[0].results[i] for i in tracked]):
+        if expected and not self.differs(run, expected[0], tracked):
             tolerance = FIRST_TOLERANCE if is_double else {"rtol": 1e-2, "atol": 1e-2}
             if problem := mismatch(actual, expected[1], tolerance):
                 return problem
@@ -241,10 +242,16 @@ class GradientCheck:
             problem = mismatch(second, theirs[1], DIFFERENCE_TOLERANCE) and problem
         return problem and f"second derivative: {problem}"
 
-    def differs(self, ours, theirs):
+    def differs(self, ours, theirs, tracked):
+        """In a differentiable result, or in one that has several right values, such as an index."""
+        rule = property_of(self.schema.operator)
+        free = [i for i in (rule.free if rule else []) if i < len(theirs.results)]
+        pairs = (
+            (self.ours.fetch(ours.results[i]), self.theirs.fetch(theirs.results[i]))
+            for i in {*tracked, *free}
+        )
         return self.schema.operator.random or not all(
-            x.shape == y.shape and torch.allclose(x, self.theirs.fetch(y), 1e-3, 1e-3, True)
-            for x, y in zip(ours, theirs, strict=True)
+            x.shape == y.shape and torch.allclose(x, y, 1e-3, 1e-3, True) for x, y in pairs
         )
 
 
