@@ -17,9 +17,9 @@ constinit const std::array<KeyHandler, kDispatchKeyCount> kKeyHandlers{
 
     call_with_autocast,
 
-    autograd::handle_call,
-
     named::carry_names,
+
+    autograd::handle_call,
 
     sparse::handle_call,
 

@@ -29,8 +29,6 @@ namespace {
 // Returns false, having done nothing, if none of the keys is on.
 bool call_first_key(unsigned keys, const Operator& op, const Value* arguments, Results& results) {
   keys &= ~unsigned{this_thread.keys_off};
-  // Names come off before autograd, which would show them to the calls that a definition makes.
-  if ((keys & key_bit(DispatchKey::Named)) != 0) keys = key_bit(DispatchKey::Named);
   if (keys != 0) kKeyHandlers[std::countr_zero(keys)](op, arguments, results);
   return keys != 0;
 }

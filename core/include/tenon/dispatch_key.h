@@ -6,12 +6,12 @@
 
 namespace tenon {
 
-// A thread turns two on; tensors carry the rest. Calls pass them in order, Named before Autograd.
+// In the order that a call passes them. A thread turns the first two on; tensors carry the rest.
 enum class DispatchKey : uint8_t {
   Profile,
   Autocast,
+  Named,  // Before autograd, which would show names to the calls that a definition makes.
   Autograd,
-  Named,
   Sparse,
   Quantized,
   Nested,
