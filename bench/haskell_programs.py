@@ -5,6 +5,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from toolchains import system_environment
+
 ROOT = Path(__file__).parents[1]
 
 
@@ -13,10 +15,7 @@ def is_available() -> bool:
 
 
 def environment(build: Path) -> dict[str, str]:
-    """GHC drives the C compiler that it was built with, for which conda's flags are wrong."""
-    foreign = ("CC", "CFLAGS", "CPPFLAGS", "LDFLAGS", "AR")
-    return {name: value for name, value in os.environ.items() if name not in foreign} | {
-        "PATH": f"{build / 'cli'}:{os.environ['PATH']}",
+    return system_environment(build) | {
         "PKG_CONFIG_PATH": str(build / "haskell/pkgconfig"),
         "CABAL_DIR": str(build / "haskell/cabal"),
         "CABAL_CONFIG": os.devnull,  # The default one names Hackage, whose index cabal then wants.

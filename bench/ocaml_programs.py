@@ -1,9 +1,10 @@
 """Builds the OCaml binding, and programs that use it, against a build folder."""
 
-import os
 import shutil
 import subprocess
 from pathlib import Path
+
+from toolchains import system_environment
 
 ROOT = Path(__file__).parents[1]
 
@@ -13,10 +14,7 @@ def is_available() -> bool:
 
 
 def environment(build: Path) -> dict[str, str]:
-    """OCaml drives the C compiler that it was built with, for which conda's flags are wrong."""
-    foreign = ("CC", "CFLAGS", "CPPFLAGS", "LDFLAGS", "AR")
-    return {name: value for name, value in os.environ.items() if name not in foreign} | {
-        "PATH": f"{build / 'cli'}:{os.environ['PATH']}",
+    return system_environment(build) | {
         "PKG_CONFIG_PATH": str(build / "meson-uninstalled"),
         "OCAMLPATH": str(build / "ocaml/install/default/lib"),
     }

@@ -1,3 +1,5 @@
+import os
+import warnings
 from pathlib import Path
 
 import pytest
@@ -23,3 +25,15 @@ def device(request):
     if name.split(":")[0] == "mock":
         request.getfixturevalue("mock_device")
     return name
+
+
+@pytest.fixture(scope="session")
+def skip_for_toolchain():
+    """Skips with a warning, so that the summary shows it. Where toolchains are required, fails."""
+
+    def skip(reason):
+        assert not os.environ.get("TENON_REQUIRE_TOOLCHAINS"), reason
+        warnings.warn(reason, stacklevel=1)
+        pytest.skip(reason)
+
+    return skip

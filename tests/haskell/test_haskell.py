@@ -3,7 +3,6 @@
 import os
 import re
 import subprocess
-import warnings
 from pathlib import Path
 
 import haskell_programs
@@ -17,12 +16,9 @@ CASES = re.findall(r'^    "(\w+)" ->', (HERE / "Cases.hs").read_text(), re.MULTI
 
 
 @pytest.fixture(scope="module")
-def program_of(tmp_path_factory):
+def program_of(tmp_path_factory, skip_for_toolchain):
     if not haskell_programs.is_available():
-        reason = "skipped the Haskell tests: they need ghc and cabal"
-        assert not os.environ.get("TENON_REQUIRE_TOOLCHAINS"), reason
-        warnings.warn(reason, stacklevel=1)
-        pytest.skip(reason)
+        skip_for_toolchain("skipped the Haskell tests: they need ghc and cabal")
     haskell_programs.build_binding(BUILD)
     return lambda *rest: haskell_programs.build_program(BUILD, tmp_path_factory.mktemp("hs"), *rest)
 

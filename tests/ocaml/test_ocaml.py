@@ -3,7 +3,6 @@
 import os
 import re
 import subprocess
-import warnings
 from pathlib import Path
 
 import ocaml_programs
@@ -17,12 +16,9 @@ CASES = re.findall(r'\("(\w+)", \1\)', (HERE / "cases.ml").read_text())
 
 
 @pytest.fixture(scope="module")
-def program_of(tmp_path_factory):
+def program_of(tmp_path_factory, skip_for_toolchain):
     if not ocaml_programs.is_available():
-        reason = "skipped the OCaml tests: they need ocamlopt, ocamlfind and dune"
-        assert not os.environ.get("TENON_REQUIRE_TOOLCHAINS"), reason
-        warnings.warn(reason, stacklevel=1)
-        pytest.skip(reason)
+        skip_for_toolchain("skipped the OCaml tests: they need ocamlopt, ocamlfind and dune")
     ocaml_programs.build_binding(BUILD)
     return lambda *files: ocaml_programs.build_program(BUILD, tmp_path_factory.mktemp("ml"), *files)
 
