@@ -51,7 +51,6 @@ void check_attention(Trial& trial, tenon_dtype dtype, Masking masking) {
 
   Case test{.primitive = TENON_ATTENTION,
             .options = {
-                .output_count = 1,
                 .variant = masking == Masking::Causal ? TENON_ATTEND_CAUSALLY : TENON_ATTEND_TO_ALL,
                 .scale = pick(random, {1.0, 2.0}) / std::sqrt(static_cast<double>(width))}};
   for (const Sizes& sizes : {Sizes{batch, heads, queries, width}, Sizes{batch, groups, keys, width},

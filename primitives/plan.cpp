@@ -45,7 +45,6 @@ std::unique_ptr<Plan> prepare_shaped(const Task& task) {
   problem.threads = thread_count();
   problem.layout_count = static_cast<uint32_t>(layouts.size());
   problem.layouts = layouts.data();
-  problem.output_count = static_cast<uint32_t>(task.output_count);
   problem.variant = task.variant;
   problem.scale = task.scale;
   problem.groups = task.geometry.groups;

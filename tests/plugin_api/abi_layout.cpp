@@ -136,8 +136,7 @@ static_assert(offsetof(tenon_problem, groups) == 48);
 static_assert(offsetof(tenon_problem, stride) == 56);
 static_assert(offsetof(tenon_problem, padding) == 80);
 static_assert(offsetof(tenon_problem, dilation) == 104);
-static_assert(offsetof(tenon_problem, output_count) == 128);
-static_assert(offsetof(tenon_problem, variant) == 132);
+static_assert(offsetof(tenon_problem, variant) == 128);
 static_assert(offsetof(tenon_problem, scale) == 136);
 
 static_assert(offsetof(tenon_plan, size) == 0);

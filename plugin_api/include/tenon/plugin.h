@@ -4,14 +4,17 @@
  * function, `tenon_plugin_init`. No exception or C++ type crosses this boundary.
  *
  * A struct that starts with `size` only grows at its end. Its writer sets `size` to the sizeof that
- * it was compiled with. A reader accepts a larger one, and takes members past the end as zero. */
+ * it was compiled with. A reader accepts a larger one, and takes members past the end as zero.
+ * Any other struct never changes. Enumerations only grow at their end, so a plugin declines a
+ * dtype, a variant or a kind of value that it doesn't know. */
 #ifndef TENON_PLUGIN_H
 #define TENON_PLUGIN_H
 
 #include <tenon/plugin/primitive.h>
+#include <tenon/plugin/variants.h>
 
 /* Majors must be equal. Any two minors work together. */
-enum { TENON_ABI_MAJOR = 0, TENON_ABI_MINOR = 1 };
+enum { TENON_ABI_MAJOR = 1, TENON_ABI_MINOR = 0 };
 
 /* A kind of device, with its own memory. Any thread may call any slot at any time. */
 typedef struct tenon_device {
@@ -42,8 +45,7 @@ typedef struct tenon_device {
   tenon_status (*synchronize)(void* stream);
 
   /* Optional, all three or none. Without them the core orders streams by synchronising. */
-  tenon_status (*record_event)(void* stream,
-                               void** event);            /* A new event, after the work so far. */
+  tenon_status (*record_event)(void* stream, void** event); /* A new one, after the work so far. */
   tenon_status (*wait_event)(void* stream, void* event); /* Later work waits; the host doesn't. */
   void (*destroy_event)(void* event);                    /* Waits on it may still be queued. */
 
@@ -105,7 +107,7 @@ typedef struct tenon_call {
    * kernel makes them with `tenon_host.allocate_result`. A layer's kernel leaves them alone. */
   tenon_value* results;
   int32_t device_index;
-  int32_t threads;
+  int32_t threads; /* The most host threads to use. */
   void* stream;
 } tenon_call;
 
@@ -114,9 +116,9 @@ typedef struct tenon_kernel {
   size_t size;
   const char* device;
   const char* name; /* "aten::add.Tensor" */
-  int32_t priority;
-  tenon_status (*run)(
-      const tenon_call* call); /* May return TENON_DECLINED, having written nothing. */
+  int32_t priority; /* The highest is tried first. */
+  /* May return TENON_DECLINED, having written nothing. */
+  tenon_status (*run)(const tenon_call* call);
 } tenon_kernel;
 
 /* A dispatch key above devices. On threads that turn it on, `run` gets every operator call, and
@@ -166,8 +168,7 @@ typedef struct tenon_host {
                                   uint32_t rank, const int64_t* sizes);
   /* From a layer, once: runs the call on the keys below, and fills `call->results`. */
   tenon_status (*proceed)(const tenon_call* call);
-  /* From a layer: waits for a tensor on any device, and copies its elements row-major as `dtype`.
-   */
+  /* From a layer: waits for a tensor on any device, and copies it row-major as `dtype`. */
   tenon_status (*read)(const tenon_tensor* tensor, tenon_dtype dtype, void* host);
 } tenon_host;
 
@@ -175,8 +176,7 @@ typedef struct tenon_host {
 extern "C" {
 #endif
 
-/* The entry point. After an error (no driver, say) the library is closed, and may be tried again.
- */
+/* The entry point. After an error (no driver, say) the library is closed, and may be retried. */
 __attribute__((visibility("default"))) tenon_status tenon_plugin_init(const tenon_host* host,
                                                                       const tenon_plugin** plugin);
 

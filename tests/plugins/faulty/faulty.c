@@ -96,7 +96,7 @@ static void add_fault(int fault) {
       resize(&offer, sizeof offer, sizeof(tenon_plugin), sizeof offer);
       break;
     case FAULT_OLDER_MINOR:
-      offer.known.abi_minor = TENON_ABI_MINOR - 1;
+      offer.known.abi_minor = 0;
       resize(&device, sizeof device, required_slots, required_slots);
       resize(&offer, sizeof offer, first_lists, first_lists);
       break;

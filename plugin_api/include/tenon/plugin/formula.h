@@ -73,11 +73,13 @@ enum {
   TENON_OP_END,   /* Closes LOOP a. The element then leaves early if b (BOOL, optional) is false. */
 
   /* If a (BOOL) is false, the launch fails with `checks[imm]`, now or at the stream's next
-   * synchronisation. It guards no memory (masks do), so the launch may run to its end. */
+   * synchronisation. It guards no memory (masks do). A launch that fails now may stop early. One
+   * that fails later runs to its end, since the launches queued behind it read what it writes. */
   TENON_OP_CHECK,
 
   /* The core lowers each of these to the ones above, unless `tenon_primitive.computes` claims it.
-   * Those named as in <math.h> take floats, and have its special values. */
+   * Those named as in <math.h> take floats, and have its special values. Instructions are only
+   * ever added to these, so a plugin never meets one that it doesn't know. */
   TENON_OP_FIRST_LOWERED = 64,
   TENON_OP_NARROW = TENON_OP_FIRST_LOWERED, /* a, as if stored as dtype `imm` and loaded again. */
   TENON_OP_EXP,

@@ -80,9 +80,8 @@ typedef struct tenon_problem {
   int64_t padding[3];
   int64_t dilation[3]; /* 1 is none. */
 
-  uint32_t output_count; /* attention, fft, factorization, as are the next two */
-  int32_t variant;
-  double scale;
+  int32_t variant; /* attention, fft, factorization */
+  double scale;    /* attention, fft */
 } tenon_problem;
 
 /* What `prepare` fills in. The core zeroes it and sets `size`. */

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Enumerations cross the ABI as these integers, and only grow at the end. */
+/* Enumerations cross the ABI as these integers. A COUNT is of those that this header knows. */
 typedef int32_t tenon_status;
 typedef uint8_t tenon_dtype;
 
@@ -66,7 +66,7 @@ enum {
   TENON_VALUE_TENSOR,        /* tensor */
   TENON_VALUE_STRING,        /* text: `count` bytes of UTF-8, with no terminator */
   TENON_VALUE_DTYPE,         /* integer */
-  TENON_VALUE_DEVICE,        /* integer: the key times 65536, plus the index */
+  TENON_VALUE_DEVICE,        /* integer: the index, plus 65536 times a number of the core's */
   TENON_VALUE_LAYOUT,        /* integer: 0 is strided */
   TENON_VALUE_MEMORY_FORMAT, /* integer: contiguous, preserve, channels_last, channels_last_3d */
   TENON_VALUE_INTS,          /* integers: `count` of them */

@@ -1,8 +1,9 @@
 /* The operands of the primitives that stand for a library's routine, by `tenon_problem.variant`.
  * C99.
  *
- * Each is prepared for one set of `layouts`: the inputs, then `output_count` outputs, which overlap
- * nothing. No input is written, and no operand is empty. */
+ * Each is prepared for one set of `layouts`: the inputs, then the outputs, which overlap nothing.
+ * `layout_count` tells which optional ones are there. No input is written, and no operand is empty.
+ */
 #ifndef TENON_PLUGIN_VARIANTS_H
 #define TENON_PLUGIN_VARIANTS_H
 
