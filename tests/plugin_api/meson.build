@@ -2,7 +2,6 @@ test(
   'plugin_api',
   executable(
     'plugin_api_test',
-    'abi_layout.cpp',
     'disk_cache_test.cpp',
     'evaluator_test.cpp',
     'instructions_test.cpp',
