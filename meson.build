@@ -47,6 +47,8 @@ libtenon = shared_library(
   library_sources,
   include_directories: library_includes,
   dependencies: library_deps,
+  # This halves a sanitizer's build. Others do without, for the sake of ccache and clang-tidy.
+  cpp_pch: get_option('b_sanitize') == 'none' ? [] : 'tools/precompiled.h',
   # Values hold tensors as the ABI's handles, and read them as C++ tensors.
   cpp_args: ['-fno-strict-aliasing', '-fno-semantic-interposition'],
   # Threads that end after a dlclose still run the library's cleanups.
