@@ -23,6 +23,8 @@ SIZE_NAMES = re.compile(
 )
 TENSOR_TEXT = re.compile(r"(?<!item\()\b\w+\[[\d,]*\]((?::(?:\{[^}]*\}|[^,\]:]+))*)")
 POOL_ELEMENTS = 1 << 24
+# Their files name other families' operators too.
+BORROWING_FAMILIES = {"nested", "quantized", "sparse", "vendor"}
 
 
 def leaves(value: Any) -> list[Any]:
@@ -64,15 +66,11 @@ def subjects() -> list[Subject]:
     mentioning: dict[str, str] = {}
     for path in sorted((Path(__file__).parents[1] / "ops").glob("*/*.cpp")):
         if re.search(r"void define_\w+\(Definitions", text := path.read_text()):
-            defining |= dict.fromkeys(
-                re.findall(r'define[\w<>]*\((?:d, )?"([\w.]+)",', text), path.parent.name
-            )
-            if path.parent.name in (
-                "quantized",
-                "sparse",
-                "vendor",
-            ):  # They name others' operators.
+            names = re.findall(r'define[\w<>]*\((?:d, )?"([\w.]+)",', text)
+            if path.parent.name in BORROWING_FAMILIES:
+                defining = dict.fromkeys(names, path.parent.name) | defining
                 continue
+            defining |= dict.fromkeys(names, path.parent.name)
             mentioning |= dict.fromkeys(re.findall(r'"([\w.]{3,})["{]', text), path.parent.name)
 
     def family(name: str) -> str:
