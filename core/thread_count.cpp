@@ -40,12 +40,19 @@ int available_cores() {
   return count;
 }
 
+// Launchers of several processes, such as torchrun, share out the cores with this variable.
+int within_environment(int count) {
+  const char* text = std::getenv("OMP_NUM_THREADS");
+  const long wanted = text != nullptr ? std::strtol(text, nullptr, 10) : 0;
+  return wanted > 0 && wanted < count ? static_cast<int>(wanted) : count;
+}
+
 }  // namespace
 
 int thread_count() {
   int count = chosen_count.load(std::memory_order_relaxed);
   if (count == 0) [[unlikely]] {
-    count = available_cores();
+    count = within_environment(available_cores());
     chosen_count.store(count, std::memory_order_relaxed);
   }
   return count;

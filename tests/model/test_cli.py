@@ -41,6 +41,16 @@ def test_misuse(cli, arguments, cause):
     assert cause in cli.error(*arguments)
 
 
+def test_omp_num_threads_lowers_the_default_count(cli, affine):
+    def device(value, *options):
+        arguments = "run", affine.path, "--input", affine.input_file, *options
+        return report(cli(*arguments, env={"OMP_NUM_THREADS": value}))["device"]
+
+    assert device("1") == "cpu, 1 host thread"
+    assert device("1", "--threads", 3) == "cpu, 3 host threads"
+    assert device("4000") == device("5000")
+
+
 def test_run(cli, affine, tmp_path):
     options = "--output", tmp_path / "out", "--repeat", 3, "--threads", 1
     lines = report(cli("run", affine.path, "--input", affine.input_file, *options))
