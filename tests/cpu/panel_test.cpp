@@ -133,7 +133,7 @@ Product attention(Random& random, int64_t queries, int64_t keys, int64_t width,
   };
   return {{heads(6, queries).fill_reals(random), heads(2, keys).fill_reals(random),
            heads(2, keys).fill_reals(random), heads(6, queries)},
-          {.primitive = TENON_ATTENTION, .threads = 3, .output_count = 1, .scale = 0.7}};
+          {.primitive = TENON_ATTENTION, .threads = 3, .scale = 0.7}};
 }
 
 void expect_attention(const Product& call) {
