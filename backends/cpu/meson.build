@@ -7,6 +7,7 @@ if host_machine.cpu_family() == 'x86_64'
     'compiler/avx2.cpp',
     'compiler/avx512.cpp',
     'compiler/compiler.cpp',
+    'compiler/costly_arms.cpp',
     'compiler/indexed_code.cpp',
     'compiler/memory_code.cpp',
     'compiler/node_code.cpp',

@@ -187,12 +187,13 @@ Expr first_kind_1(const Expr& x) {
 }
 
 Expr second_kind_0(const Expr& x) {
-  return where(x < 8, fma(log(x) * (2 * inv_pi), kJ0(x * x), kY0(x * x)), imag(hankel_0(x)));
+  const Expr near = fma(log(x) * (2 * inv_pi), kJ0(x * x), kY0(x * x));
+  return where(x < 0, kNan, where(x < 8, near, imag(hankel_0(x))));
 }
 
 Expr second_kind_1(const Expr& x) {
   const Expr near = fma(log(x) * x * kJ1(x * x) - 1 / x, 2 * inv_pi, x * kY1(x * x));
-  return where(x == 0, -kInfinity, where(x < 8, near, imag(hankel_1(x))));
+  return where(x <= 0, at_pole(x, -kInfinity), where(x < 8, near, imag(hankel_1(x))));
 }
 
 Expr airy(const Expr& x) {

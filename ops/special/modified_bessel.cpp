@@ -206,7 +206,7 @@ Expr second_kind(const Expr& x, int order, bool scaled) {
   const Expr near = order == 0 ? kK0Near(x * x) - growing * kI0Near(x)
                                : kK1Near(x * x) / x + growing * x * kI1Near(x);
   const Expr far = far_out(x, order == 0 ? kK0Far : kK1Far);
-  return where(x == 0, kInfinity,
+  return where(x <= 0, at_pole(x, kInfinity),
                scaled ? where(x <= 2, near * exp(x), far) : where(x <= 2, near, far * exp(-x)));
 }
 

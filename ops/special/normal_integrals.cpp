@@ -139,8 +139,9 @@ Expr log_of_integral(const Expr& x) {
 // The caller gives 1 - x^2 too, in a form that keeps its precision.
 Expr inverse_erf(const Expr& x, const Expr& complement) {
   const Expr w = -log(complement);
-  const Expr far = where(isinf(w), w, kInverseFar(1 / sqrt(sqrt(w))) * sqrt(w));
-  return x * where(w <= 6, kInverseNear(w), far);
+  const Expr far = kInverseFar(1 / sqrt(sqrt(w))) * sqrt(w);
+  return x *
+         where(complement > 0, where(w > 6, far, kInverseNear(w)), at_pole(complement, kInfinity));
 }
 
 }  // namespace

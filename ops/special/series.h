@@ -13,6 +13,11 @@ namespace tenon {
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 inline constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
+// For x <= 0, a function of positive numbers that has this limit at 0.
+inline Expr at_pole(const Expr& x, double limit) {
+  return where(x == 0, constant(limit, x.type()), kNan);
+}
+
 // Each table in this folder interpolates the function that its comment names at the Chebyshev nodes
 // of [low, high]. The values came from mpmath, with 40 digits, and terms below 2^-56 of the largest
 // were dropped. Float32 uses only the leading terms.

@@ -110,3 +110,15 @@ def test_exp2_is_exact_for_whole_numbers(device):
     for dtype in (torch.float32, torch.float64):
         expected = torch.ldexp(torch.ones(len(n), dtype=dtype), n)
         assert torch.equal(call_tenon(device, "exp2", n.to(dtype)), expected)
+
+
+@both_precisions
+@pytest.mark.parametrize(
+    "name", ["special_bessel_y1", "special_airy_ai", "special_ndtri", "digamma", "erfc", "selu"]
+)
+def test_a_value_does_not_depend_on_its_neighbours(name, dtype, device):
+    """Compiled code skips the arm of a selection that none of a few neighbours takes."""
+    x = torch.linspace(-10, 10, 70_001, dtype=dtype)
+    order = torch.arange(len(x)) * 7919 % len(x)
+    in_order, mixed = call_tenon(device, name, x), call_tenon(device, name, x[order])
+    torch.testing.assert_close(mixed, in_order[order], rtol=0, atol=0, equal_nan=True)

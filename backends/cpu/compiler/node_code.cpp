@@ -31,6 +31,7 @@ NodeCode::NodeCode(RegisterCode& registers, const Schedule& schedule, OperandCod
       parameters_(parameters),
       scalars_(as_),
       packs_(registers),
+      arms_(schedule),
       held_(schedule.nodes.size()) {
   find_lines();
 }
@@ -38,7 +39,9 @@ NodeCode::NodeCode(RegisterCode& registers, const Schedule& schedule, OperandCod
 void NodeCode::emit(std::span<const Value> section, const Group& group) {
   group_ = group;
   checked_.clear();
-  for (const Value value : section) emit_node(value);
+  for (const Value value : section) {
+    if (!arms_.holds(value)) emit_node(value);
+  }
 }
 
 Tuple NodeCode::combine(const Fold& fold, const Tuple& earlier, const Tuple& later, bool halved) {
@@ -100,6 +103,10 @@ void NodeCode::emit_node(Value value) {
       }
       test_any(node.a, false);
       return as_.jump(Condition::nonzero, failures_[node.imm]);
+    case TENON_OP_SELECT:
+      emit_arm(value, true);
+      emit_arm(value, false);
+      break;
     default: break;
   }
   if (held_[value].has_line) held_[value].line = compute_line(node);
@@ -107,6 +114,17 @@ void NodeCode::emit_node(Value value) {
   if (const Operation operation = library_operation(node)) return call(operation, value);
   if (!node.varying) return emit_uniform(value);
   for (int index = 0; index < group_.packs; ++index) set_pack(value, index, emit_pack(node, index));
+}
+
+// If it is skipped, its registers hold anything, and the selection takes no lane of them.
+void NodeCode::emit_arm(Value select, bool truth) {
+  const std::span<const Value> arm = arms_.arm(select, truth);
+  if (arm.empty()) return;
+  Label skip;
+  test_any(node_at(select).a, truth);
+  as_.jump(Condition::zero, skip);
+  for (const Value value : arm) emit_node(value);
+  as_.bind(skip);
 }
 
 // Clears the zero flag if the condition has this truth in any column.

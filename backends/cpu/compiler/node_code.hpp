@@ -3,6 +3,7 @@
 
 #include <deque>
 
+#include "compiler/costly_arms.hpp"
 #include "compiler/operand_code.hpp"
 #include "compiler/scalar_code.hpp"
 #include "interpreter/operations.hpp"
@@ -60,6 +61,7 @@ class NodeCode {
   };
 
   void emit_node(Value value);
+  void emit_arm(Value select, bool truth);
   void test_any(Value condition, bool truth);
   bool surely_holds(Value condition) const;
   void overwrite(Value carry, Value next);
@@ -91,6 +93,7 @@ class NodeCode {
   Virtual parameters_;
   ScalarCode scalars_;
   PackCode packs_;
+  CostlyArms arms_;
   Group group_;
   std::vector<Held> held_;
   std::deque<Loop> loops_;
