@@ -3,6 +3,7 @@
 // The complex inverses follow Kahan, "Branch Cuts for Complex Elementary Functions": the sign of a
 // zero chooses the side of a cut.
 
+#include <limits>
 #include <numbers>
 
 #include "slopes.h"
@@ -15,6 +16,7 @@ using std::numbers::pi;
 
 // Beyond this, 1 is negligible beside x * x, which could overflow.
 constexpr double kLarge = 0x1p28;
+constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
 Expr one_minus(const Expr& z) { return complex(1 - real(z), -imag(z)); }
 Expr plus(const Expr& z, int shift) { return complex(real(z) + shift, imag(z)); }
@@ -48,8 +50,8 @@ Expr area_sine(const Expr& z) {
 Expr area_cosine(const Expr& z) {
   if (!is_complex(z.type())) {
     const Expr large = z > kLarge;
-    const Expr logarithm = log1p((z - 1) + where(large, 0, sqrt(z - 1) * sqrt(z + 1)));
-    return where(large, logarithm + ln2, logarithm);
+    const Expr logarithm = log1p((z - 1) + where(large, 0, sqrt((z - 1) * (z + 1))));
+    return where(z < 1, kNan, where(large, logarithm + ln2, logarithm));
   }
   const Expr a = sqrt(plus(z, -1));
   const Expr b = sqrt(plus(z, 1));

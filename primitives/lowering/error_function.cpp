@@ -47,8 +47,17 @@ Expr erf_near_zero(const Expr& x) { return fma(x, kErfTail(x * x), x); }
 // For x >= 1/2.
 Expr erfc_far_from_zero(const Expr& x) {
   const Expr clamped = minimum(x, is_single(x) ? 10.5 : 28);
-  const Expr scaled = kScaledErfc((clamped - 3) / (clamped + 3)) / (clamped + 0.5);
-  return scaled * precise_exp(exact_product(-clamped, clamped));
+  const Expr t = (clamped - 3) / (clamped + 3);
+  const Coefficients terms = is_single(x) ? kScaledErfc.float32 : kScaledErfc.float64;
+  const DoubleWord dividend =
+      exact_sum(constant(terms[0], x.type()), t * polynomial(t, terms.subspan(1)));
+  const DoubleWord divisor = exact_sum(clamped, 0.5);
+  const Expr scaled = dividend.high / divisor.high;
+  // What rounding lost, relative to the quotient. The dividend is within a tenth of 0.6.
+  const Expr excess =
+      fma(-scaled, divisor.low, fma(-scaled, divisor.high, dividend.high) + dividend.low);
+  const Expr decay = precise_exp(exact_product(-clamped, clamped));
+  return fma(scaled, decay, scaled * decay * (excess * (1 / 0.6)));
 }
 
 }  // namespace

@@ -49,7 +49,7 @@ constexpr Case kCases[] = {
     {"atan2", TENON_OP_ATAN2, 2.5, [](Real y, Real x) { return std::atan2(y, x); }},
     {"tanh", TENON_OP_TANH, 3, [](Real x, Real) { return std::tanh(x); }},
     {"erf", TENON_OP_ERF, 3, [](Real x, Real) { return std::erf(x); }},
-    {"erfc", TENON_OP_ERFC, 5, [](Real x, Real) { return std::erfc(x); }},
+    {"erfc", TENON_OP_ERFC, 3, [](Real x, Real) { return std::erfc(x); }},
     {"lgamma", TENON_OP_LGAMMA, 4, [](Real x, Real) { return std::lgamma(x); }, lgamma_scale},
     {"sigmoid", TENON_OP_SIGMOID, 3.5, [](Real x, Real) { return 1 / (1 + std::exp(-x)); }},
     {"gelu", TENON_OP_GELU, 3.5,

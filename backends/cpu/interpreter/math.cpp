@@ -1,5 +1,6 @@
-// The lowered instructions that SLEEF computes. The float32 functions that models lean on (exp,
-// log, tanh, erf) are left to the core, whose polynomials generated code can keep in registers.
+// The lowered instructions that SLEEF computes. In float32 most are left to the core, whose
+// polynomials generated code keeps in registers. SLEEF has those whose lowering is long or loops,
+// and lgamma, whose lowering has only absolute accuracy near its negative zeros.
 #include <cmath>
 
 #include "interpreter/targets.hpp"
@@ -60,7 +61,6 @@ TENON_SLEEF(exp, u10, Unary);
 TENON_SLEEF(expm1, u10, Unary);
 TENON_SLEEF(log, u10, Unary);
 TENON_SLEEF(log1p, u10, Unary);
-TENON_SLEEF(pow, u10, Binary);
 TENON_SLEEF(fmod, , Binary);
 TENON_SLEEF(sin, u10, Unary);
 TENON_SLEEF(cos, u10, Unary);
@@ -73,6 +73,14 @@ TENON_SLEEF(lgamma, u10, Unary);
 
 namespace {
 
+// SLEEF's lgamma loses digits near its negative zeros, so those are left to the second opinion.
+struct PositiveLgamma {
+  template <class V>
+  V operator()(V a) const {
+    return hn::IfNegativeThenElse(a, hn::NaN(hn::DFromV<V>()), lgamma_function()(a));
+  }
+};
+
 // SLEEF gives up a little short of overflow (log1p(1e308), fmod(1e38f, 1e-3f)), so a result that
 // isn't finite is computed again by `Exact`, from the C library, unless it is plainly undefined.
 template <class Fast, class Exact, class V, class... More>
@@ -83,9 +91,10 @@ V with_second_opinion(V a, More... more) {
   auto settled = hn::IsFinite(result);
   if constexpr (std::is_same_v<Fast, log1p_function>) {
     settled = hn::Or(settled, hn::Lt(a, hn::Set(d, -1)));
-  } else if constexpr (std::is_same_v<Fast, pow_function>) {
-    const auto is_negative = hn::And(hn::Lt(a, hn::Zero(d)), hn::IsFinite(a));
-    settled = hn::Or(settled, hn::And(is_negative, hn::Ne(more, hn::Trunc(more))...));
+  } else if constexpr (std::is_same_v<Fast, PositiveLgamma>) {
+    const auto is_pole = hn::And(hn::Le(a, hn::Zero(d)), hn::Eq(a, hn::Trunc(a)));
+    result = hn::IfThenElse(is_pole, hn::Inf(d), result);
+    settled = hn::Or(settled, is_pole);
   }
   if (hn::AllTrue(d, settled)) return result;
   for (size_t lane = 0; lane < hn::Lanes(d); ++lane) {
@@ -97,14 +106,6 @@ V with_second_opinion(V a, More... more) {
   return result;
 }
 
-// SLEEF's lgamma loses digits near its negative zeros, so those are left to the second opinion.
-struct PositiveLgamma {
-  template <class V>
-  V operator()(V a) const {
-    return hn::IfNegativeThenElse(a, hn::NaN(hn::DFromV<V>()), lgamma_function()(a));
-  }
-};
-
 template <class Fast, class T, class... More, class Exact>
 Operation checked(Exact) {
   return on_vectors<T, T, More...>(
@@ -114,10 +115,6 @@ Operation checked(Exact) {
 template <class T>
 Operation for_either_float(uint16_t op) {
   switch (op) {
-    case TENON_OP_EXPM1: return checked<expm1_function, T>([](double a) { return std::expm1(a); });
-    case TENON_OP_LOG1P: return checked<log1p_function, T>([](double a) { return std::log1p(a); });
-    case TENON_OP_POW:
-      return checked<pow_function, T, T>([](double a, double b) { return std::pow(a, b); });
     case TENON_OP_FMOD:
       return checked<fmod_function, T, T>([](double a, double b) { return std::fmod(a, b); });
     case TENON_OP_LGAMMA:
@@ -128,8 +125,6 @@ Operation for_either_float(uint16_t op) {
     case TENON_OP_SIN: return on_vectors<T, T>(sin_function());
     case TENON_OP_COS: return on_vectors<T, T>(cos_function());
     case TENON_OP_TAN: return on_vectors<T, T>(tan_function());
-    case TENON_OP_ATAN2: return on_vectors<T, T, T>(atan2_function());
-    case TENON_OP_ERFC: return on_vectors<T, T>(erfc_function());
     default: return nullptr;
   }
 }
@@ -141,7 +136,13 @@ Operation math(uint16_t op, tenon_dtype type) {
   if (type != TENON_FLOAT64) return nullptr;
   switch (op) {
     case TENON_OP_EXP: return checked<exp_function, double>([](double a) { return std::exp(a); });
+    case TENON_OP_EXPM1:
+      return checked<expm1_function, double>([](double a) { return std::expm1(a); });
     case TENON_OP_LOG: return on_vectors<double, double>(log_function());
+    case TENON_OP_LOG1P:
+      return checked<log1p_function, double>([](double a) { return std::log1p(a); });
+    case TENON_OP_ATAN2: return on_vectors<double, double, double>(atan2_function());
+    case TENON_OP_ERFC: return on_vectors<double, double>(erfc_function());
     case TENON_OP_TANH: return on_vectors<double, double>(tanh_function());
     case TENON_OP_ERF: return on_vectors<double, double>(erf_function());
     default: return for_either_float<double>(op);
