@@ -62,6 +62,10 @@ Tensor compare_closeness(Results& results, const Tensor& self, const Tensor& oth
   return result;
 }
 
+Expr is_infinity(const Expr& x, double sign) {
+  return is_floating(x.type()) ? x == sign * std::numeric_limits<double>::infinity() : Expr(false);
+}
+
 }  // namespace
 
 void define_comparisons(Definitions& d) {
@@ -80,8 +84,8 @@ void define_comparisons(Definitions& d) {
   define_pointwise(d, "isnan", kAnyToBool, [](Expr x) { return isnan(x); });
   define_pointwise(d, "isinf", kAnyToBool, [](Expr x) { return isinf(x); });
   define_pointwise(d, "isfinite", kAnyToBool, [](Expr x) { return is_finite(x); });
-  define_pointwise(d, "isposinf", kOrderedToBool, [](Expr x) { return isinf(x) && x > 0; });
-  define_pointwise(d, "isneginf", kOrderedToBool, [](Expr x) { return isinf(x) && x < 0; });
+  define_pointwise(d, "isposinf", kOrderedToBool, [](Expr x) { return is_infinity(x, 1); });
+  define_pointwise(d, "isneginf", kOrderedToBool, [](Expr x) { return is_infinity(x, -1); });
   define_pointwise(d, "isreal", kAnyToBool, [](Expr x) { return imag(x) == 0; });
   d.define("isclose", compare_closeness).samples(R"(
     t[3,37]:special, t[3,37]:special, 0.25, 1.0

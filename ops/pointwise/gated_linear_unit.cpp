@@ -43,11 +43,15 @@ Tensor glu_gradient(Results& results, const Tensor& grad, const Tensor& self, in
   return result;
 }
 
-Tensor glu_tangent(const Tensor& output, const Tensor& x, const Tensor& dx, int64_t dim) {
+Tensor glu_tangent(Results& results, const Tensor& output, const Tensor& x, const Tensor& dx,
+                   int64_t dim) {
   require_dtype(x.dtype(), kFloats);
-  const Tensor gate = halves_of(x, dim).gate;
   const Halves change = halves_of(dx, dim);
-  return output * sigmoid(-gate) * change.gate + change.value * sigmoid(gate);
+  return pointwise(results, "glu_jvp", {kFloats},
+                   {output, halves_of(x, dim).gate, change.value, change.gate},
+                   [](Expr y, Expr gate, Expr value_change, Expr gate_change) {
+                     return y * sigmoid(-gate) * gate_change + value_change * sigmoid(gate);
+                   });
 }
 
 // The gate's gradient is the value's, times value * sigmoid(-gate).
@@ -79,7 +83,9 @@ void define_gated_linear_unit(Definitions& d) {
       .samples("t[3,19], t[3,38], -1\n t[2,5], t[4,5], 0\n !t[3,2], t[3,5], 1\n !t[3,3], t[3,4], 1")
       .derivative("grad_output <- grad, self, dim",
                   [](const Tensor& grad, const Tensor& x, int64_t dim) {
-                    return glu_tangent(glu(x, dim), x, grad, dim);
+                    const Tensor slopes = glu_backward(ones_like(halves_of(x, dim).value), x, dim);
+                    const Halves parts = halves_of(slopes * grad, dim);
+                    return parts.value + parts.gate;
                   })
       // The Hessian is symmetric, so a tangent gives its product with `grad`.
       .derivative("self <- grad, result, grad_output, self, dim",

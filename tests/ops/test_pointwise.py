@@ -121,3 +121,17 @@ def test_a_host_scalar_goes_with_device_tensors(mock_device):
     ] == [[3, 2, 1, 0], [3] * 4, [3] * 4]
     with pytest.raises(RuntimeError, match="one device"):
         tenon.call("aten::add.Tensor", x, tenon.from_dlpack(torch.tensor([3])))
+
+
+@pytest.mark.parametrize("sizes", [(), (2,)], ids=str)
+@pytest.mark.parametrize("other_sizes", [None, (), (2,)], ids=str)
+@pytest.mark.parametrize("dtype", [torch.complex64, torch.complex128], ids=str)
+def test_bfloat16_beside_a_complex_operand(sizes, other_sizes, dtype):
+    """Where PyTorch promotes to bcomplex32, which it can't add in, the result is complex64."""
+    x = torch.full(sizes, 1.5, dtype=torch.bfloat16)
+    other = 2j if other_sizes is None else torch.full(other_sizes, 2j, dtype=dtype)
+    promoted = torch.result_type(x, other)
+    own = other if other_sizes is None else tenon.from_dlpack(other)
+    result = torch.from_dlpack(tenon.call("aten::add.Tensor", tenon.from_dlpack(x), own))
+    assert result.dtype == (torch.complex64 if promoted == torch.bcomplex32 else promoted)
+    assert (result == 1.5 + 2j).all()
