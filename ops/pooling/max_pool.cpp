@@ -62,7 +62,6 @@ auto pool_line(const Tensor& self, Ints kernel_size, Ints stride, Ints padding, 
               {1, line.dilation[0]}, ceil_mode);
 }
 
-// Each index must lie in its own window, as those of the forward pass do.
 template <size_t Rank>
 Tensor route_gradient(Results& results, const Tensor& grad_output, const Tensor& self,
                       Ints kernel_size, Ints stride, Ints padding, Ints dilation, bool ceil_mode,
@@ -72,10 +71,8 @@ Tensor route_gradient(Results& results, const Tensor& grad_output, const Tensor&
   require_gradient(grad_output, pooled_sizes(self, window, ceil_mode), self);
   require_places(indices, grad_output);
   Tensor result = make_images(results, self, self.sizes(), Rank);
-  // Gathering fuses, and on the host it is faster only along channels, which a recording prefers.
-  const bool is_planar =
-      self.device().is_cpu() && result.is_contiguous() && this_thread.recorder == nullptr;
-  if (is_planar || element_count(window.overlaps()) > kLargestUnrolled) {
+  // Gathering spares a device its atomics, whose sums may differ from run to run.
+  if (self.device().is_cpu() || element_count(window.overlaps()) > kLargestUnrolled) {
     return scatter_to_places(result, grad_output, indices, Rank, TENON_SCATTER_ADD);
   }
   window.add_cover_to(Launch(self.sizes()), grad_output, self.sizes())
@@ -88,6 +85,7 @@ Tensor route_gradient(Results& results, const Tensor& grad_output, const Tensor&
           return where(won, t.input_at(0, window, is_window), 0);
         }));
       });
+  add_strays(result, grad_output, indices, window);
   return result;
 }
 
@@ -147,6 +145,7 @@ void define_max_pool(Definitions& d) {
     t[1,2,2], t[1,4,5], [2,2], [2,2], [0,0], [1,1], False, int64[1,2,2]:{5,2,11,18}
     t[1,2,2,2], t[1,2,4,4]:channels_last, [3,3], [2,2], [1,1], [1,1], False, int64[1,2,2,2]:{5,5,5,15,0,7,12,10}
     t[2,2,2], t[2,6,6], [5,5], [1,1], [0,0], [1,1], False, int64[2,2,2]:7..11
+    t[2,3,3,2], t[2,3,5,4]:channels_last, [3,3], [2,2], [1,1], [1,1], False, int64[2,3,3,2]:0..20
     !t[3,2,2], t[3,4,6], [2,2], [2,2], [0,0], [1,1], False, int64[3,2,2]:0..24)");
   d.define("max_pool2d_backward", find_and_route)
       .samples("float32[2,3,2,3], float32[2,3,4,5], [3,3], [2,2], [1,1]");
@@ -154,7 +153,8 @@ void define_max_pool(Definitions& d) {
     t[2,2,4,5,6], [2,2,2]
     t[2,4,5,6]:special, [3,2,3], [2,1,2], [1,1,0], [1,2,1], True)";
   define_rank<3>(d, k3dSamples, R"(
-    t[1,1,1,2], t[1,2,2,4], [2,2,2], [2,2,2], [0,0,0], [1,1,1], False, int64[1,1,1,2]:{13,6})");
+    t[1,1,1,2], t[1,2,2,4], [2,2,2], [2,2,2], [0,0,0], [1,1,1], False, int64[1,1,1,2]:{13,6}
+    t[1,3,2,2,2], t[1,3,4,3,4]:channels_last, [3,2,2], [2,1,2], [1,0,0], [1,1,1], False, int64[1,3,2,2,2]:0..48)");
 }
 
 }  // namespace tenon

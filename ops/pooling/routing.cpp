@@ -1,8 +1,73 @@
 #include "routing.h"
 
-#include "window.h"
+#include "lanes.h"
 
 namespace tenon {
+namespace {
+
+// The operands of a scatter from values to their places, with its axes in the order of memory.
+struct Routing {
+  Routing(const Tensor& result, const Tensor& given_values, const Tensor& given_places, size_t rank)
+      : values(given_values),
+        places(given_places),
+        first_axis(result.dim() - static_cast<int64_t>(rank)) {
+    // In either memory format, the last axes are one run that a place counts along.
+    ViewLayout layout(result);
+    for (int64_t axis = first_axis; axis + 1 < result.dim(); ++axis) {
+      if (layout.sizes[axis + 1] == 1) layout.strides[axis + 1] = layout.strides[axis];
+      layout.sizes[axis + 1] *= std::exchange(layout.sizes[axis], 1);
+    }
+    // A recording makes most images channels-last afterwards.
+    if (first_axis == 2 && places.numel() >= kFewElements && result.size(1) > 1 &&
+        (result.stride(1) == 1 || places.stride(1) == 1 || this_thread.recorder != nullptr)) {
+      layout = channels_to_end(layout);
+      values = channels_to_end(ViewLayout(values)).of(values);
+      places = channels_to_end(ViewLayout(places)).of(places);
+      first_axis = 1;
+    }
+    run = layout.of(result);
+    run_axis = first_axis + static_cast<int64_t>(rank) - 1;
+  }
+
+  Launch& add_to(Launch& launch) const {
+    return launch.borrowing().input(values).input(places).indexed_output(run, axis_bit(run_axis));
+  }
+
+  Tensor values, places, run;
+  int64_t first_axis;  // Of those that are pooled.
+  int64_t run_axis;
+};
+
+void route(Trace& t, uint8_t rule, const Expr& is_wanted) {
+  const Expr place = t.input(1);
+  const Expr is_inside = place >= 0 && place < t.output_size(0, 0);
+  check(rule == TENON_SCATTER_ADD ? is_inside || place == -1 : is_inside, TENON_ERROR_INDEX,
+        "an index is outside its plane of the unpooled tensor");
+  t.output_at(0, {place}, is_inside && is_wanted, t.input(0), rule);
+}
+
+// Each axis has a position for the window's start, and its reach, padding and size as parameters.
+void stray_formula(Trace& t) {
+  const auto rank = static_cast<int>(t.option(0));
+  Exprs counts(rank), spans(rank, 1);
+  Expr rest = t.input(1);
+  for (int axis = rank - 1; axis >= 0; --axis) {
+    if (axis + 1 < rank) spans[axis] = spans[axis + 1] * t.parameter(3 * axis + 5);
+    const Expr start = t.position(axis) - t.parameter(3 * axis + 1);
+    const Expr first = maximum(start, 0);
+    counts[axis] = minimum(start + t.parameter(3 * axis), t.parameter(3 * axis + 2)) - first;
+    rest = rest - first * spans[axis];
+  }
+  // Stepping back through the window's few rows is cheaper than dividing.
+  for (int axis = 0; axis + 1 < rank; ++axis) {
+    Loop rows(counts[axis] - 1, {rest});
+    rows.end({where(rows[0] >= spans[axis], rows[0] - spans[axis], rows[0])});
+    rest = rows[0];
+  }
+  route(t, TENON_SCATTER_ADD, rest < 0 || rest >= counts.back());
+}
+
+}  // namespace
 
 void require_places(const Tensor& places, const Tensor& values) {
   require(places.dtype() == DType::Int64 && places.sizes() == values.sizes(),
@@ -12,27 +77,26 @@ void require_places(const Tensor& places, const Tensor& values) {
 Tensor scatter_to_places(const Tensor& result, const Tensor& values, const Tensor& places,
                          size_t rank, uint8_t rule) {
   require_places(places, values);
-  launch_copy(result, Tensor::from_number(0));
-
-  // In either memory format, the last axes are one run that a place counts along.
-  Shape flat_sizes = with_last_sizes(result, Shape(rank, 1));
-  flat_sizes.back() = element_count(result.sizes().last(rank));
-  const Tensor flat = result.view_with(flat_sizes, image_strides(result, result.sizes(), rank),
-                                       result.storage_offset());
-  Launch(values.sizes())
-      .input(values)
-      .input(places)
-      .option(rule)
-      .indexed_output(flat, last_axes(flat, 1))
-      .scatter("unpool", [](Trace& t) {
-        const auto rule = static_cast<uint8_t>(t.option(0));
-        const Expr place = t.input(1);
-        const Expr is_inside = place >= 0 && place < t.output_size(0, 0);
-        check(rule == TENON_SCATTER_ADD ? is_inside || place == -1 : is_inside, TENON_ERROR_INDEX,
-              "an index is out of range");
-        t.output_at(0, {place}, is_inside, t.input(0), rule);
-      });
+  zero_(result);
+  const Routing routing(result, values, places, rank);
+  Launch launch(routing.values.sizes());
+  routing.add_to(launch).option(rule).scatter(
+      "unpool", [](Trace& t) { route(t, static_cast<uint8_t>(t.option(0)), true); });
   return result;
+}
+
+void add_strays(const Tensor& result, const Tensor& values, const Tensor& places,
+                const Window& window) {
+  const Routing routing(result, values, places, window.rank());
+  Launch launch(routing.values.sizes());
+  routing.add_to(launch).option(window.size.ssize());
+  for (size_t axis = 0; axis < window.rank(); ++axis) {
+    Shape steps(result.dim());
+    steps[routing.first_axis + axis] = window.stride[axis];
+    launch.position(steps).parameter(window.reach(axis)).parameter(window.padding[axis]);
+    launch.parameter(result.sizes().last(window.rank())[axis]);
+  }
+  launch.scatter("unpool", stray_formula);
 }
 
 std::tuple<Tensor, Tensor> without_row_axis(const std::tuple<Tensor, Tensor>& pooled) {

@@ -4,6 +4,8 @@
 
 #include <tenon/generated/functions.h>
 
+#include "window.h"
+
 namespace tenon {
 
 // There must be an int64 place for each value.
@@ -14,7 +16,13 @@ void require_places(const Tensor& places, const Tensor& values);
 Tensor scatter_to_places(const Tensor& result, const Tensor& values, const Tensor& places,
                          size_t rank, uint8_t rule);
 
-// Its derivative. A window that lay wholly in the padding has the place -1, and gets 0.
+// Adds to the result only those values whose places are beyond their own windows' reach, which a
+// gather over the windows misses. It checks all the places.
+void add_strays(const Tensor& result, const Tensor& values, const Tensor& places,
+                const Window& window);
+
+// The derivative of scattering. A window that lay wholly in the padding has the place -1, and gets
+// 0.
 template <int64_t Rank>
 Tensor gather_from_places(const Tensor& images, const Tensor& places) {
   const Tensor found = gather(flatten(images, -Rank), -1, clamp_min(flatten(places, -Rank), 0));

@@ -301,6 +301,7 @@ ALLOWANCES = {
             "replication_pad3d.out",
             "reflection_pad2d_backward.grad_input",
             "replication_pad2d_backward.grad_input",
+            "max_pool3d_with_indices_backward.grad_input",
             "max_unpool2d.out",
         ),
         Allowance(
