@@ -8,4 +8,9 @@ operator_files += files(
   'unpool.cpp',
   'upsample.cpp',
 )
-library_sources += files('routing.cpp', 'taps.cpp', 'window.cpp')
+library_sources += files(
+  'grid_higher_order.cpp',
+  'routing.cpp',
+  'taps.cpp',
+  'window.cpp',
+)
