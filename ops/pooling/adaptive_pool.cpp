@@ -3,9 +3,10 @@
 #include <tenon/definitions.h>
 #include <tenon/promotion.h>
 
+#include "lanes.h"
 #include "largest.h"
+#include "resampling.h"
 #include "routing.h"
-#include "taps.h"
 
 namespace tenon {
 namespace {
@@ -58,6 +59,17 @@ Shape adapted_sizes(const Tensor& self, Ints output_size, size_t rank) {
   return with_last_sizes(self, per_axis(output_size, rank, "output_size", 0));
 }
 
+Resamplings averaged_axes(const Tensor& self, const Tensor& pooled, int64_t rank) {
+  Resamplings axes;
+  for (int64_t axis = -rank; axis < 0; ++axis) {
+    const int64_t from = self.size(axis);
+    const int64_t to = pooled.size(axis);
+    axes.push_back(
+        {kAverage, false, from, to, static_cast<double>(from) / static_cast<double>(to)});
+  }
+  return axes;
+}
+
 template <size_t Rank>
 Tensor average_adaptively(Results& results, const Tensor& self, Ints output_size) {
   const Shape sizes = adapted_sizes(self, output_size, Rank);
@@ -73,6 +85,11 @@ Tensor average_adaptively(Results& results, const Tensor& self, Ints output_size
         });
     return result;
   }
+  // An axis at a time, only the last and smallest pass has to gather.
+  if (is_eager_host(self.device()) && result.is_contiguous()) {
+    resample_in_turn(result, self, averaged_axes(self, result, Rank), false);
+    return result;
+  }
   AdaptiveWindow::add_to(Launch(sizes), self, output_size)
       .output(result)
       .map("adaptive_avg_pool", [](Trace& t) {
@@ -85,6 +102,16 @@ Tensor average_adaptively(Results& results, const Tensor& self, Ints output_size
   return result;
 }
 
+// As `trace_largest` chooses. The option says that places fit in 32 bits.
+void largest_of_all(Trace& t) {
+  const Expr x = t.input(0);
+  const Expr place = cast(t.position(0), t.option(0) != 0 ? DType::Int32 : DType::Int64);
+  const Expr largest = t.max(x);
+  const Expr never = constant(highest_value(place.type()), place.type());
+  t.output(0, largest);
+  t.output(1, abs(t.min(where(isnan(x), -place, where(x == largest, place, never)))));
+}
+
 template <size_t Rank>
 std::tuple<Tensor, Tensor> largest_adaptively(Results& results, const Tensor& self,
                                               Ints output_size) {
@@ -92,6 +119,18 @@ std::tuple<Tensor, Tensor> largest_adaptively(Results& results, const Tensor& se
   Tensor values = make_images_or_contiguous_volumes(results, self, sizes, Rank);
   Tensor indices =
       results.make(1, sizes, image_strides(values, sizes, Rank), DType::Int64, self.device());
+  if (element_count(output_size) == 1) {
+    Shape steps(self.dim() - int64_t{Rank});
+    steps.append(contiguous_strides(self.sizes().last(Rank)));
+    Launch(self.sizes(), last_axes(self, Rank))
+        .input(self)
+        .position(steps)
+        .option(std::in_range<int32_t>(element_count(self.sizes().last(Rank))) ? 1 : 0)
+        .row_output(values)
+        .row_output(indices)
+        .reduce("adaptive_max_pool", largest_of_all);
+    return {std::move(values), std::move(indices)};
+  }
   AdaptiveWindow::add_to(Launch(sizes), self, output_size)
       .output(values)
       .output(indices)
@@ -122,14 +161,7 @@ Tensor share_gradient(Results& results, const Tensor& grad_output, const Tensor&
              [](Trace& t) { t.output(0, t.input(0) / t.parameter(0, t.input(0).type())); });
     return result;
   }
-  Resamplings axes;
-  for (int64_t axis = -int64_t{Rank}; axis < 0; ++axis) {
-    const int64_t from = self.size(axis);
-    const int64_t to = grad_output.size(axis);
-    axes.push_back(
-        {kAverage, false, from, to, static_cast<double>(from) / static_cast<double>(to)});
-  }
-  resample_in_turn(result, grad_output, axes, true);
+  resample_in_turn(result, grad_output, averaged_axes(self, grad_output, Rank), true);
   return result;
 }
 
@@ -201,6 +233,7 @@ void define_adaptive_pool(Definitions& d) {
     t[2,3,7,9]:special, [3,4]
     t[2,19,7,9]:channels_last, [2,11]
     t[3,6,6], [1,1]
+    t[2,19,3,7]:special, [1,1]
     !t[7,7], [2,2]
     !t[1,3,0,7], [2,2])",
                  R"(

@@ -10,6 +10,7 @@ operator_files += files(
 )
 library_sources += files(
   'grid_higher_order.cpp',
+  'resampling.cpp',
   'routing.cpp',
   'taps.cpp',
   'window.cpp',

@@ -1,10 +1,11 @@
 #include "taps.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
 #include "cubic.h"
-#include "views/axes.h"
+#include "lanes.h"
 #include "window.h"
 
 namespace tenon {
@@ -104,57 +105,68 @@ int64_t at_most(double count, int64_t most) {
   return count < static_cast<double>(most) ? static_cast<int64_t>(std::ceil(count)) : most;
 }
 
-class Taps {
- public:
-  Taps(const Resampling& resampling, DType dtype, Device device);
+}  // namespace
 
-  // From the new axis back to the old, for floats.
-  Taps transposed() const;
-  void apply(const Tensor& result, const Tensor& images, int64_t axis) const;
-
- private:
-  void allocate(int64_t rows, int64_t width, DType dtype, Device device);
-  void use_fixed_point();
-
-  Resampling resampling_;
-  Tensor weights_, firsts_, counts_;  // [the longest run, the matrix's rows]
-  Tensor fraction_bits_;              // Of weights in fixed point.
-};
-
-// Each weight's element computes its whole run, so a run's start and length are stored as often.
-void Taps::allocate(int64_t rows, int64_t width, DType dtype, Device device) {
-  weights_ = Tensor::allocate({width, rows}, dtype, device);
-  firsts_ = Tensor::allocate({width, rows}, DType::Int64, device);
-  counts_ = Tensor::allocate({width, rows}, DType::Int64, device);
+Expr nearest_index(int64_t filter, const Expr& coordinate, const Expr& step, const Expr& size) {
+  return clamped((filter == kNearest ? coordinate : coordinate + 0.5) * step, size);
 }
 
-Taps::Taps(const Resampling& resampling, DType dtype, Device device) : resampling_(resampling) {
+Taps::Taps(const Resampling& resampling, bool backwards, const Tensor& like, int64_t later_axes)
+    : later_axes_(later_axes),
+      is_weighted_(resampling.filter > kAverage || (resampling.filter == kAverage && backwards)),
+      divides_(resampling.filter == kAverage && !backwards) {
   const auto& [filter, align_corners, from, to, step] = resampling;
+  if (filter == kAverage) checked_multiply(from, to);
   const double diameter = filter <= kNearestExact ? 1 : 2 * radius_of(filter);
-  double width = filter >= kSmoothLinear ? diameter * std::max(step, 1.0) + 1 : diameter;
-  if (filter == kAverage) width = step + 1;
-  allocate(to, at_most(width, from), dtype == DType::UInt8 ? DType::Float64 : compute_dtype(dtype),
-           device);
-  Launch(weights_.sizes())
+  const double width = filter >= kSmoothLinear ? diameter * std::max(step, 1.0) + 1 : diameter;
+  width_ = at_most(filter == kAverage ? step + 1 : width, from);
+  const bool has_bytes = like.dtype() == DType::UInt8;
+  allocate(to, has_bytes ? DType::Float64 : compute_dtype(like.dtype()), like.device());
+  fill(resampling);
+  if (has_bytes) use_fixed_point();
+  if (backwards) transpose(resampling);
+  if (is_eager_host(like.device())) {  // There the true width can be read without waiting.
+    const int64_t* counts = counts_.data_ptr<int64_t>();
+    width_ = *std::max_element(counts, counts + counts_.size(1));
+  }
+  if (is_weighted_) weights_ = with_trailing_axes(weights_, later_axes);
+  for (Tensor* table : {&firsts_, &counts_}) {
+    *table = with_trailing_axes(narrowed(*table, 0, 0, 1), later_axes);
+  }
+}
+
+// Each weight's element computes its whole run, so a run's start and length are stored as often.
+void Taps::allocate(int64_t rows, DType dtype, Device device) {
+  const Shape sizes{is_weighted_ ? width_ : 1, rows};
+  if (is_weighted_) weights_ = Tensor::allocate(sizes, dtype, device);
+  firsts_ = Tensor::allocate(sizes, DType::Int64, device);
+  counts_ = Tensor::allocate(sizes, DType::Int64, device);
+}
+
+void Taps::fill(const Resampling& resampling) {
+  const auto& [filter, align_corners, from, to, step] = resampling;
+  Launch(firsts_.sizes())
       .coordinate(0)
       .coordinate(1)
       .option(filter)
       .option(align_corners ? 1 : 0)
       .parameter(step)
       .parameter(from)
-      .parameter(weights_.size(0))
+      .parameter(width_)
       .parameter(to)
       .output(weights_)
       .output(firsts_)
       .output(counts_)
       .map("upsample_taps", [](Trace& t) {
-        const Run run = run_of(t, t.position(1), t.output_dtype(0));
+        const DType type = t.has_output(0) ? t.output_dtype(0) : DType::Float32;
+        const Run run = run_of(t, t.position(1), type);
         const Expr index = run.first + t.position(0);
-        t.output(0, where(index <= run.last, run.weight(index), constant(0, t.output_dtype(0))));
+        if (t.has_output(0)) {
+          t.output(0, where(index <= run.last, run.weight(index), constant(0, type)));
+        }
         t.output(1, run.first);
         t.output(2, minimum(run.last + 1 - run.first, t.parameter(2)));
       });
-  if (dtype == DType::UInt8) use_fixed_point();
 }
 
 // With as many bits as let the largest weight fit an int16.
@@ -177,100 +189,68 @@ void Taps::use_fixed_point() {
 }
 
 // Runs only move forwards, so those that hold an element are neighbours.
-Taps Taps::transposed() const {
-  const auto& [filter, align_corners, from, to, step] = resampling_;
+void Taps::transpose(const Resampling& resampling) {
+  const auto& [filter, align_corners, from, to, step] = resampling;
   // Rows before the start count as its own, and a scale that disagrees with the sizes can put many
   // past the end.
   const double past_end = std::max(static_cast<double>(to) - static_cast<double>(from) / step, 0.0);
-  const double width = static_cast<double>(weights_.size(0) + 1) / step + past_end + 2;
-  Taps reversed = *this;
-  reversed.allocate(from, at_most(width, to), weights_.dtype(), weights_.device());
-  Launch(reversed.weights_.sizes())
-      .indexed_input(weights_, axis_range(0, 2))
-      .indexed_input(firsts_, axis_range(0, 2))
-      .indexed_input(counts_, axis_range(0, 2))
+  const Taps forward = *this;
+  width_ = at_most(static_cast<double>(width_ + 1) / step + past_end + 2, to);
+  allocate(from, is_weighted_ ? weights_.dtype() : DType::Float32, firsts_.device());
+  Launch(firsts_.sizes())
+      .indexed_input(forward.weights_, axis_range(0, 2))
+      .indexed_input(forward.firsts_, axis_range(0, 2))
+      .indexed_input(forward.counts_, axis_range(0, 2))
       .coordinate(0)
       .coordinate(1)
-      .parameter(reversed.weights_.size(0))
-      .output(reversed.weights_)
-      .output(reversed.firsts_)
-      .output(reversed.counts_)
+      .parameter(width_)
+      .output(weights_)
+      .output(firsts_)
+      .output(counts_)
       .map("upsample_transposed_taps", [](Trace& t) {
         const Expr index = t.position(1);
-        const Expr rows = t.input_size(0, 1);
+        const Expr rows = t.input_size(1, 1);
         const auto at = [&](int i, const Expr& row) { return t.input_at(i, {0, row}, row < rows); };
         const Expr first =
             first_row(rows, [&](const Expr& row) { return at(1, row) + at(2, row) > index; });
         const Expr end = first_row(rows, [&](const Expr& row) { return at(1, row) > index; });
         const Expr row = first + t.position(0);
         const Expr tap = index - at(1, row);
-        t.output(0, t.input_at(0, {tap, row}, row < end && tap >= 0 && tap < at(2, row)));
+        if (t.has_output(0)) {
+          t.output(0, t.input_at(0, {tap, row}, row < end && tap >= 0 && tap < at(2, row)));
+        }
         t.output(1, first);
         t.output(2, minimum(end - first, t.parameter(0)));
       });
-  return reversed;
 }
 
-void Taps::apply(const Tensor& result, const Tensor& images, int64_t axis) const {
-  const int64_t later_axes = images.dim() - 1 - axis;
-  const auto per_row = [&](const Tensor& table) {
-    return with_trailing_axes(narrowed(table, 0, 0, 1), later_axes);
-  };
-  const int64_t width = weights_.size(0);
+void Taps::apply(const Tensor& result, const Tensor& images) const {
   Launch(result.sizes())
-      .indexed_input(images, axis_bit(axis))
-      .indexed_input(with_trailing_axes(weights_, later_axes), axis_bit(0))
-      .input(per_row(firsts_))
-      .input(per_row(counts_))
+      .borrowing()
+      .indexed_input(images, axis_bit(images.dim() - 1 - later_axes_))
+      .indexed_input(weights_, axis_bit(0))
+      .input(firsts_)
+      .input(counts_)
       .input(fraction_bits_)
-      .option(width <= kLongestUnrolledRun ? width : 0)
+      .option(width_ <= kLongestUnrolledRun ? width_ : 0)
+      .option(divides_ ? 1 : 0)
       .output(result)
       .map("upsample", [](Trace& t) {
         const Expr count = t.input(3);
         const Expr bits = t.input(4);
-        const Expr start = bits.defined() ? 1 << (bits - 1) : constant(0, t.input_dtype(1));
+        const Expr start = bits.defined() ? 1 << (bits - 1) : constant(0, t.input_dtype(0));
         const bool unrolled = t.option(0) != 0;
         const Expr total = fold_box(
             {unrolled ? t.option(0) : count}, {start}, [&](Span<Expr> tap, Span<Expr> sum) {
-              const Expr x = t.input_at(0, {t.input(2) + tap[0]}, tap[0] < count);
+              const Expr is_tap = unrolled ? tap[0] < count : Expr(true);
+              const Expr x = t.input_at(0, {t.input(2) + tap[0]}, is_tap);
               const Expr weight = t.input_at(1, tap, true);
+              if (!weight.defined()) return Exprs{sum[0] + x};
               return Exprs{bits.defined() ? sum[0] + x * weight : fma(x, weight, sum[0])};
             })[0];
-        t.output(0, bits.defined() ? minimum(maximum(total >> bits, 0), 255) : total);
+        const Expr value = t.option(1) != 0 ? total / count : total;
+        t.output(0, bits.defined() ? minimum(maximum(total >> bits, 0), 255) : value);
       });
-}
-
-}  // namespace
-
-Expr nearest_index(int64_t filter, const Expr& coordinate, const Expr& step, const Expr& size) {
-  return clamped((filter == kNearest ? coordinate : coordinate + 0.5) * step, size);
-}
-
-// The last axis has to be gathered, so it is taken when the images are smallest. For bytes the
-// order decides the rounding, and it is always first.
-void resample_in_turn(const Tensor& result, Tensor images, const Resamplings& axes,
-                      bool backwards) {
-  const DType dtype = result.dtype();
-  const bool last_first = dtype == DType::UInt8 || result.numel() > images.numel();
-  const int64_t first_axis = result.dim() - axes.ssize();
-  Shape order;
-  for (int64_t n = 0; n < axes.ssize(); ++n) {
-    const bool stays = axes[n].from == axes[n].to && (axes[n].step == 1 || dtype == DType::UInt8);
-    if (!stays) order.insert(last_first ? 0 : order.size(), first_axis + n);
-  }
-  if (order.empty()) launch_copy(result, images);
-  for (const int64_t axis : order) {
-    Shape sizes(images.sizes());
-    sizes[axis] = result.size(axis);
-    const Tensor next =
-        axis == order.back()
-            ? result
-            : Tensor::allocate(sizes, image_strides(images, sizes, axes.size()),
-                               is_half(dtype) ? DType::Float32 : dtype, result.device());
-    const Taps taps(axes[axis - first_axis], dtype, result.device());
-    (backwards ? taps.transposed() : taps).apply(next, images, axis);
-    images = next;
-  }
 }
 
 }  // namespace tenon

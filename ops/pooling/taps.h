@@ -1,5 +1,5 @@
 // Resampling along one axis, as a sparse matrix: each new element is a weighted sum of a run of old
-// ones. Several axes are resampled in turn, and the gradient uses the transposed matrix.
+// ones. The gradient uses the transposed matrix.
 #pragma once
 
 #include <tenon/launch.h>
@@ -25,16 +25,38 @@ struct Resampling {
   int64_t from;
   int64_t to;
   double step;  // How far along the old axis one step along the new one goes.
+
+  bool operator==(const Resampling&) const = default;
 };
 
 // The old element that a nearest filter takes. As in PyTorch, the step is a float32.
 Expr nearest_index(int64_t filter, const Expr& coordinate, const Expr& step, const Expr& size);
 
-// One for each of the last axes.
-using Resamplings = SmallVector<Resampling, 3>;
+class Taps {
+ public:
+  // For the axis that has `later_axes` after it in images of `like`'s dtype and device. Going
+  // backwards, from the new axis to the old, is for floats.
+  Taps(const Resampling& resampling, bool backwards, const Tensor& like, int64_t later_axes);
 
-// Writes the resampled images or, going backwards, their gradient. The result is contiguous or
-// channels-last. Bytes are resampled in fixed point, as PyTorch's are.
-void resample_in_turn(const Tensor& result, Tensor images, const Resamplings& axes, bool backwards);
+  // No run is longer.
+  int64_t width() const { return width_; }
+  // Of the largest table.
+  int64_t table_bytes() const { return firsts_.storage()->bytes(); }
+  void apply(const Tensor& result, const Tensor& images) const;
+
+ private:
+  void allocate(int64_t rows, DType dtype, Device device);
+  void fill(const Resampling& resampling);
+  void use_fixed_point();
+  void transpose(const Resampling& resampling);
+
+  int64_t later_axes_;
+  bool is_weighted_;
+  bool divides_;  // By the run's length.
+  int64_t width_;
+  Tensor weights_;  // [width, the matrix's rows]; undefined if all are 1.
+  Tensor firsts_, counts_;
+  Tensor fraction_bits_;  // Of weights in fixed point.
+};
 
 }  // namespace tenon

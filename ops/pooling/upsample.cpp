@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "taps.h"
+#include "resampling.h"
 #include "window.h"
 
 namespace tenon {
