@@ -57,7 +57,9 @@ backends += {
       'panels/packing.cpp',
       'panels/product.cpp',
       'plugin.cpp',
-      'sort.cpp',
+      'sort/kernels.cpp',
+      'sort/order.cpp',
+      'sort/sort.cpp',
     ),
     'include_directories': include_directories('.'),
     'dependencies': [

@@ -8,7 +8,7 @@
 #include "lapack/factorization.hpp"
 #include "matmul.hpp"
 #include "panels/primitives.hpp"
-#include "sort.hpp"
+#include "sort/sort.hpp"
 
 namespace tenon::cpu {
 namespace {

@@ -7,7 +7,7 @@ namespace tenon::testing {
 namespace {
 
 // Compares the first k of each row with the scalar evaluator's.
-void check_sort(Random& random, GuardedArray keys, int64_t k, bool descending) {
+void check_sort(Random& random, GuardedArray keys, int64_t k, bool descending, int threads = 2) {
   Sizes sizes = keys.sizes;
   sizes.back() = k;
   GuardedArray sorted(keys.dtype, sizes, random_strides(random, sizes, false));
@@ -22,7 +22,7 @@ void check_sort(Random& random, GuardedArray keys, int64_t k, bool descending) {
                       .sizes = keys.sizes.data(),
                       .operands = operands,
                       .parameters = &k,
-                      .threads = 2};
+                      .threads = threads};
   const tenon_problem problem{.size = sizeof problem,
                               .primitive = TENON_SORT,
                               .key_dtype = keys.dtype,
@@ -80,6 +80,43 @@ TEST(CpuSort, ThreadsShareRowsThatAreAlreadyInOrder) {
   keys.fill([&] { return ++next; });
   check_sort(random, keys, 7, true);
   check_sort(random, keys, 5000, true);
+}
+
+TEST(CpuSort, ManyShortRows) {
+  Random random = seeded(4);
+  for (tenon_dtype dtype = TENON_BOOL; dtype <= TENON_FLOAT64; ++dtype) {
+    for (const int64_t length : {2, 9, 32}) {
+      const Sizes sizes{3, 7, length};
+      GuardedArray keys(dtype, sizes, random_strides(random, sizes, true));
+      dtype % 2 == 0 ? keys.fill_small_integers(random) : keys.fill_bits(random);
+      check_sort(random, keys, between(random, 1, length), length == 9);
+    }
+  }
+}
+
+// Outliers use up the bits of a word, so clusters within clusters tie at several levels.
+TEST(CpuSort, KeysThatDifferOnlyInTheirLowBits) {
+  Random random = seeded(5);
+  for (const tenon_dtype dtype : {TENON_INT32, TENON_FLOAT32, TENON_FLOAT64}) {
+    const double step = dtype == TENON_INT32 ? 1 : dtype == TENON_FLOAT32 ? 0x1p-3 : 0x1p-32;
+    for (const int64_t length : {40, 500, 9000}) {
+      GuardedArray keys(dtype, {length});
+      keys.fill([&] {
+        const int64_t spread = int64_t{1} << between(random, 0, 20);
+        return spread == 1 ? -2e9 : 0x1p20 + step * static_cast<double>(between(random, 0, spread));
+      });
+      for (const int64_t k : {length, length / 2, 1 + length / 50}) {
+        check_sort(random, keys, k, k % 4 == 0);
+      }
+    }
+  }
+}
+
+TEST(CpuSort, ThreadsShareOneLongRow) {
+  Random random = seeded(6);
+  GuardedArray keys(TENON_FLOAT32, {50001});
+  keys.fill_bits(random);
+  check_sort(random, keys, 50001, false, 3);
 }
 
 }  // namespace
