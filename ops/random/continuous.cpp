@@ -60,11 +60,11 @@ GammaSample draw_gamma(const Trace& t, const Expr& shape) {
   const Expr d = where(shape < 1, shape + 1, shape) - 1.0 / 3;
   const Expr c = 1 / sqrt(9 * d);
   Loop loop(kMostTries, {d});
-  const Expr normal = draws.normal(3 * loop.index() + 1);
+  const Expr normal = draws.normal(2 * loop.index() + 1);
   const Expr step = c * normal;
   const Expr excess = step * fma(step, step + 3, 3);  // (1 + step)^3 - 1
   const Expr bound = fma(d, 3 * log1p(step) - excess, normal * normal * 0.5);
-  const Expr rejected = step <= -1 || log(draws.fraction(3 * loop.index() + 3)) >= bound;
+  const Expr rejected = step <= -1 || log(draws.fraction(2 * loop.index() + 2)) >= bound;
   loop.end({d * ((1 + step) * (1 + step) * (1 + step))}, rejected);
   return {loop[0], where(shape < 1, log(draws.fraction(0)) / maximum(shape, 0), 0)};
 }

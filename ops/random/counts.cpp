@@ -30,11 +30,19 @@ Expr stirling_rest(const Expr& k) {
   return where(k < 2, k, where(k < 3, 2 - std::numbers::ln2, large));
 }
 
+// Like `where`, but neighbouring elements that all take `otherwise` skip the work.
+template <class Compute>
+Expr only_if(const Expr& wanted, const Compute& compute, const Expr& otherwise) {
+  Loop loop(cast(wanted, DType::Int64), {otherwise});
+  loop.end({compute()});
+  return loop[0];
+}
+
 // `ratio(k)` is the probability of k + 1 over that of k. Rounding may leave the sum of all the
 // terms short of the fraction, so a negligible term ends the search too.
 template <class Ratio>
-Expr search(const Expr& wanted, const Expr& fraction, const Expr& first, const Ratio& ratio) {
-  Loop loop(where(wanted && fraction > first, 128, 0),
+Expr search(const Expr& fraction, const Expr& first, const Ratio& ratio) {
+  Loop loop(where(fraction > first, 128, 0),
             {constant(0, first.type()), first, fraction - first});
   const Expr term = loop[1] * ratio(loop[0]);
   loop.end({loop[0] + 1, term, loop[2] - term},
@@ -51,55 +59,67 @@ struct Hat {
 };
 
 template <class LogProbability>
-Expr reject(const Expr& wanted, const ElementDraws& draws, const Hat& hat,
+Expr reject(const ElementDraws& draws, const Hat& hat,
             const LogProbability& log_probability) {
-  Loop loop(where(wanted, kMostTries, 0), {floor(hat.centre)});
-  const Expr u = draws.fraction(2 * loop.index()) - 0.5;
+  Loop loop(kMostTries, {floor(hat.centre)});
+  const auto [height, across] = draws.pair(loop.index());
+  const Expr u = across - 0.5;
   const Expr margin = 0.5 - abs(u);
   const Expr k = floor(fma(2 * hat.a / margin + hat.b, u, hat.centre));
   const Expr level =
-      draws.fraction(2 * loop.index() + 1) * hat.height / (hat.a / (margin * margin) + hat.b);
+      height * hat.height / (hat.a / (margin * margin) + hat.b);
   const Expr accepted = k >= 0 && k <= hat.highest_count && log(level) <= log_probability(k);
   loop.end({where(accepted, k, loop[0])}, !accepted);
   return loop[0];
 }
 
+Expr only_fraction(const Trace& t, DType type) { return open_fraction(element_bits(t), type); }
+
 void poisson_values(Trace& t) {
   const Expr rate = t.input(0);
+  const DType type = rate.type();
   check(rate >= 0, TENON_ERROR_VALUE, "a rate can't be negative or NaN");
-  const ElementDraws draws(t, rate.type());
-  const Expr small = rate < kLargeMean;
-  const Expr searched =
-      search(small, draws.fraction(0), exp(-rate), [&](auto k) { return rate / (k + 1); });
-  const Expr b = fma(sqrt(rate), 2.53, 0.931);
-  const Hat hat{fma(b, 0.02483, -0.059), b, rate + 0.43, 1.1239 + 1.1328 / (b - 3.4),
-                largest_finite(rate.type())};
-  t.output(0, where(small, searched, reject(!small, draws, hat, [&](auto k) {
-                      return -deviance(rate, k - rate) - stirling_rest(k);
-                    })));
+  const auto searched = [&] {
+    return search(only_fraction(t, type), exp(-rate), [&](auto k) { return rate / (k + 1); });
+  };
+  const auto accepted = [&] {
+    const Expr b = fma(sqrt(rate), 2.53, 0.931);
+    const Hat hat{fma(b, 0.02483, -0.059), b, rate + 0.43, 1.1239 + 1.1328 / (b - 3.4),
+                  largest_finite(type)};
+    return reject(ElementDraws(t, type), hat,
+                  [&](auto k) { return -deviance(rate, k - rate) - stirling_rest(k); });
+  };
+  const Expr small = only_if(rate > 0 && rate < kLargeMean, searched, constant(0, type));
+  t.output(0, only_if(rate >= kLargeMean, accepted, small));
 }
 
 // It counts the rarer outcome.
 void binomial_values(Trace& t) {
   const Expr n = maximum(t.input(0), 0);
+  const DType type = n.type();
   const Expr flips = t.input(1) > 0.5;
   const Expr p = maximum(where(flips, 1 - t.input(1), t.input(1)), 0);
-  const ElementDraws draws(t, n.type());
   const Expr mean = where(p == 0, 0, n * p);
-  const Expr small = mean < kLargeMean;
-  const Expr searched = search(small, draws.fraction(0), exp(n * log1p(-p)),
-                               [&](auto k) { return (n - k) * p / ((k + 1) * (1 - p)); });
-  const Expr deviation = sqrt(mean * (1 - p));
-  const Expr b = fma(deviation, 2.53, 1.15);
-  const Hat hat{fma(b, 0.0248, -0.0873) + 0.01 * p, b, mean + 0.5, (2.83 + 5.1 / b) * deviation, n};
+  const auto searched = [&] {
+    return minimum(search(only_fraction(t, type), exp(n * log1p(-p)),
+                          [&](auto k) { return (n - k) * p / ((k + 1) * (1 - p)); }),
+                   floor(n));
+  };
   const auto rarity = [&](const Expr& k) {
     return deviance(mean, k - mean) + deviance(n - mean, mean - k) + stirling_rest(k) +
            stirling_rest(n - k);
   };
-  const Expr at_mode = rarity(floor(mean + p));
-  const Expr count =
-      where(small, minimum(searched, floor(n)),
-            reject(mean >= kLargeMean, draws, hat, [&](auto k) { return at_mode - rarity(k); }));
+  const auto accepted = [&] {
+    const Expr deviation = sqrt(mean * (1 - p));
+    const Expr b = fma(deviation, 2.53, 1.15);
+    const Hat hat{fma(b, 0.0248, -0.0873) + 0.01 * p, b, mean + 0.5, (2.83 + 5.1 / b) * deviation,
+                  n};
+    const Expr at_mode = rarity(floor(mean + p));
+    return reject(ElementDraws(t, type), hat, [&](auto k) { return at_mode - rarity(k); });
+  };
+  // What neither method takes is 0 or NaN, as its mean is.
+  const Expr small = only_if(mean > 0 && mean < kLargeMean, searched, abs(mean));
+  const Expr count = only_if(mean >= kLargeMean, accepted, small);
   t.output(0, where(flips, n - count, count));
 }
 

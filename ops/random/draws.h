@@ -2,6 +2,7 @@
 // same values whatever the device or the strides.
 #pragma once
 
+#include <tenon/formula/philox.h>
 #include <tenon/pointwise.h>
 
 #include <cmath>
@@ -46,9 +47,20 @@ class ElementDraws {
   ElementDraws(const Trace& t, DType type) : key_(element_bits(t)), type_(type) {}
 
   Expr fraction(const Expr& n) const { return open_fraction(philox(key_, n), type_); }
-  // It uses n + 1 too.
+
+  struct Pair {
+    Expr fine;    // As `fraction` is.
+    Expr coarse;  // In [0, 1), in even steps.
+  };
+  // Two fractions from the two halves of the block that `fraction` takes one from.
+  Pair pair(const Expr& n) const {
+    const PhiloxWords words = philox_words(key_, n);
+    return {open_fraction(words[0] | words[1] << 32, type_),
+            unit_fraction(words[2] | words[3] << 32, significant_bits(type_), type_)};
+  }
   Expr normal(const Expr& n) const {
-    return sqrt(log(fraction(n)) * -2) * cos(fraction(n + 1) * (2 * std::numbers::pi));
+    const auto [tail, turns] = pair(n);
+    return sqrt(log(tail) * -2) * cos(turns * (2 * std::numbers::pi));
   }
 
  private:

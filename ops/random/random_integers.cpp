@@ -58,7 +58,7 @@ Tensor fill_integers(const Tensor& self, int64_t low, int64_t high, const Genera
   return fill_through(self, low, high - 1, generator);
 }
 
-// The order that sorts random 63-bit keys, among which ties are too rare to bias it.
+// The order that sorts random 64-bit keys, among which ties are too rare to bias it.
 Tensor random_order(Results& results, int64_t n, const Generator& generator,
                     const TensorOptions& options) {
   Tensor result = make_new(results, {n}, options, DType::Int64);
@@ -67,7 +67,12 @@ Tensor random_order(Results& results, int64_t n, const Generator& generator,
   require(gap_mask(n - 1, result.dtype()) == 0, "{} can't hold every number below {}",
           result.dtype(), n);
   const Tensor keys = Tensor::allocate({n}, DType::Int64, result.device());
-  launch_copy(result, argsort(fill_integers(keys, 0, INT64_MAX, generator)));
+  with_random_bits(Launch(keys.sizes()), generator, n).output(keys).map("randperm", [](Trace& t) {
+    t.output(0, element_bits(t));
+  });
+  const Tensor order = result.dtype() == DType::Int64 ? result : empty_like(keys);
+  launch_sort(keys, 0, false, Tensor::allocate({n}, DType::Int64, result.device()), order);
+  if (!order.is_same(result)) launch_copy(result, order);
   return result;
 }
 
