@@ -1,21 +1,58 @@
 // Where values lie among others: in a sorted sequence, in a set, or in equal bins.
 #include <tenon/pointwise.h>
 
+#include <bit>
 #include <cmath>
+#include <utility>
+#include <vector>
 
 #include "indexing/selection.h"
 
 namespace tenon {
 namespace {
 
-// As in sorting, NaN is above all else.
+// As in sorting, NaN is above all else. The first halvings choose among elements that all of a
+// row's values share, which is far cheaper than reading one for each value.
 void search_formula(Trace& t) {
   const auto dtype = static_cast<DType>(t.option(0));
-  const Expr value = convert(t.input(1, dtype), dtype);
-  t.output(0, count_leading(t, 0, [&](const Expr& element) {
-             const Expr bound = convert(element, dtype);
-             return t.option(1) != 0 ? !(bound > value) : !(bound >= value);
-           }));
+  const auto converted = [&](int input, const Expr& x) {
+    return t.input_dtype(input) == dtype && !t.input_is_number(input) ? x : convert(x, dtype);
+  };
+  const Expr value = converted(1, t.input(1, dtype));
+  const auto leads = [&](const Expr& element) {
+    const Expr bound = converted(0, element);
+    return t.option(1) != 0 ? !(bound > value) : !(bound >= value);
+  };
+  Expr low = constant(0, DType::Int64);
+  Expr high = t.input_size(0, 0);
+  std::vector<std::pair<Expr, Expr>> ranges{{low, high}};
+  Exprs turns;
+  for (int level = 0; level < t.option(2); ++level) {
+    std::vector<Expr> elements;
+    for (const auto& [from, to] : std::exchange(ranges, {})) {
+      const Expr middle = (from + to) >> 1;
+      elements.push_back(t.input_at(0, {middle}, true));
+      ranges.insert(ranges.end(), {{from, middle}, {middle + 1, to}});
+    }
+    for (const Expr& turn : turns) {
+      const size_t half = elements.size() / 2;
+      for (size_t i = 0; i < half; ++i) elements[i] = where(turn, elements[half + i], elements[i]);
+      elements.resize(half);
+    }
+    turns.push_back(leads(elements[0]));
+    const Expr middle = (low + high) >> 1;
+    low = where(turns.back(), middle + 1, low);
+    high = where(turns.back(), high, middle);
+  }
+  t.output(0, count_leading(t, 0, leads, low, high));
+}
+
+// No range of the shared halvings is empty.
+int64_t shared_halvings(const Tensor& sequence, const Tensor& values) {
+  constexpr int64_t kMost = 4;
+  const int64_t sharing = sequence.dim() == 1 ? values.numel() : values.size(-1);
+  const int64_t levels = std::bit_width<uint64_t>(sequence.size(-1) + 1) - 1;
+  return sharing < 16 ? 0 : std::min(levels, kMost);
 }
 
 Tensor search(Results& results, const Tensor& sequence, const Tensor& values, bool out_int32,
@@ -43,6 +80,7 @@ Tensor search(Results& results, const Tensor& sequence, const Tensor& values, bo
       .input(values)
       .option(static_cast<int64_t>(dtype))
       .option(right || side == "right" ? 1 : 0)
+      .option(shared_halvings(sequence, values))
       .output(places)
       .map("searchsorted", search_formula);
   return result;

@@ -53,17 +53,21 @@ Tensor slopes_along(const Tensor& y, int64_t axis, const Tensor& steps, int64_t 
   const auto part = [&](const Tensor& x, int64_t start, int64_t length) {
     return x.dim() == 0 ? x : narrow(x, axis, start, length);
   };
-  const auto [right, left] = neighbours(y, axis);
-  const Tensor chords = div(sub(right, left), steps);
-  const Tensor before = part(steps, 0, n - 2);
-  const Tensor after = part(steps, 1, n - 2);
-  const Tensor earlier = part(chords, 0, n - 2);
-  const Tensor later = part(chords, 1, n - 2);
-  const Tensor inner = steps.dim() == 0
-                           ? div(div(sub(part(y, 2, n - 2), part(y, 0, n - 2)), steps), 2)
-                           : div(add(mul(earlier, after), mul(later, before)), add(before, after));
-  Tensor first = part(chords, 0, 1);
-  Tensor last = part(chords, n - 2, 1);
+  const auto chords = [&](int64_t start, int64_t length) {
+    return div(sub(part(y, start + 1, length), part(y, start, length)), part(steps, start, length));
+  };
+  Tensor inner;
+  if (steps.dim() == 0) {
+    inner = div(div(sub(part(y, 2, n - 2), part(y, 0, n - 2)), steps), 2);
+  } else {
+    const Tensor all = chords(0, n - 1);
+    const Tensor before = part(steps, 0, n - 2);
+    const Tensor after = part(steps, 1, n - 2);
+    inner = div(add(mul(part(all, 0, n - 2), after), mul(part(all, 1, n - 2), before)),
+                add(before, after));
+  }
+  Tensor first = chords(0, 1);
+  Tensor last = chords(n - 2, 1);
   if (edge_order == 2) {
     // A parabola's chord has the mean of the slopes at its ends.
     first = sub(mul(first, 2), part(inner, 0, 1));

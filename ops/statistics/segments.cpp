@@ -3,18 +3,46 @@
 
 #include "indexing/selection.h"
 #include "reductions/reduction.h"
-#include "value_check.h"
+#include "sorting/sorted_rows.h"
 
 namespace tenon {
 namespace {
 
-constexpr char kBadSegments[] = "the segments must be in order, and within the axis";
-constexpr char kWrongTotal[] = "the lengths must add up to the size of the axis";
+// Along the last axis: 0, and then where each segment ends.
+Tensor bounds_from_lengths(const Tensor& lengths) {
+  Shape sizes(lengths.sizes());
+  ++sizes.back();
+  const Axes row = axis_bit(lengths.dim() - 1);
+  Tensor bounds = Tensor::allocate(sizes, DType::Int64, lengths.device());
+  Launch(sizes, row)
+      .indexed_input(lengths, row)
+      .coordinate(-1)
+      .output(bounds)
+      .scan("segment_reduce", [](Trace& t) {
+        const Expr place = t.position(0);
+        t.output(0, t.sum(cast(t.input_at(0, {place - 1}, place > 0), DType::Int64)));
+      });
+  return bounds;
+}
+
+// Checks each bound, and counts it at the element that it comes before.
+void trace_marks(Trace& t) {
+  const Expr bound = t.input(0);
+  const Expr place = t.position(0);
+  const Expr size = t.output_size(0, 0);
+  check(bound >= t.input_at(1, {place - 1}, place > 0) && bound <= size, TENON_ERROR_VALUE,
+        "the segments must be in order, and within the axis");
+  if (t.option(0) != 0) {
+    check(place + 1 < t.input_size(1, 0) || bound == size, TENON_ERROR_VALUE,
+          "the lengths must add up to the size of the axis");
+  }
+  t.output_at(0, {bound}, bound >= 0 && bound < size, constant(1, DType::Int64), TENON_SCATTER_ADD);
+}
 
 class Segments {
  public:
   Segments(const Tensor& data, std::string_view reduce, const Tensor& lengths,
-           const Tensor& offsets, int64_t dim)
+           const Tensor& offsets, int64_t dim, bool must_cover = false)
       : axis_(axis_of(data, dim)),
         rule_(reduce == "max"   ? "amax"
               : reduce == "min" ? "amin"
@@ -27,25 +55,19 @@ class Segments {
     require_index(given);
     require(given.dim() == axis_ + 1 && given.sizes().first(axis_) == data.sizes().first(axis_),
             "{} must have a row for each row of {} along axis {}", given, data, axis_);
-    bounds_ = offsets.defined() ? to(offsets, DType::Int64)
-                                : constant_pad_nd(cumsum(lengths, -1), {1, 0});
+    bounds_ = offsets.defined() ? to(offsets, DType::Int64) : bounds_from_lengths(lengths);
     require(bounds_.size(-1) > 0, "offsets can't be empty");
-    const int64_t size = data.size(axis_);
-    check_all<kBadSegments>(
-        ge(diff(constant_pad_nd(constant_pad_nd(bounds_, {1, 0}), {0, 1}, size)), 0));
-
-    Shape sizes(data.sizes().first(axis_));
-    sizes.push_back(size + 1);
-    const Tensor marks = scatter_(new_zeros(bounds_, sizes), -1, bounds_, 1, "add");
-    const Tensor slots = cumsum(slice(marks, -1, 0, size), -1);
+    const Tensor marks = new_zeros(bounds_, data.sizes().first(axis_ + 1));
+    with_neighbours(Launch(bounds_.sizes()), bounds_)
+        .option(must_cover ? 1 : 0)
+        .indexed_output(marks, axis_bit(axis_))
+        .scatter("segment_reduce", trace_marks);
+    const Tensor slots = cumsum(marks, -1);
     slots_ = expand(with_trailing_axes(slots, data.dim() - 1 - axis_), data.sizes());
   }
 
   std::string_view rule() const { return rule_; }
   bool is_extreme() const { return rule_ == "amax" || rule_ == "amin"; }
-  void require_whole_axis() const {
-    check_all<kWrongTotal>(eq(select(bounds_, -1, -1), slots_.size(axis_)));
-  }
   Tensor lengths() const { return with_trailing_axes(diff(bounds_), slots_.dim() - 1 - axis_); }
   Shape result_sizes() const {
     Shape sizes(slots_.sizes());
@@ -84,14 +106,13 @@ Tensor reduce_segments(const Tensor& data, std::string_view reduce, const Tensor
                        const std::optional<Scalar>& initial) {
   require<NotImplementedError>(!indices.defined(),
                                "indices isn't supported; give lengths or offsets");
-  const Segments segments(data, reduce, lengths, offsets, axis);
-  if (!unsafe && !offsets.defined()) segments.require_whole_axis();
+  const Segments segments(data, reduce, lengths, offsets, axis, !unsafe && !offsets.defined());
   const bool is_mean = segments.rule() == "mean";
   Tensor result =
       segments.reduced(to(data, compute_dtype(data.dtype())), is_mean ? "sum" : segments.rule(),
                        initial.value_or(identity_of(segments.rule())));
-  if (is_mean) result = div(result, clamp_min(segments.lengths(), initial ? 1 : 0));
-  return to(result, data.dtype(), false, true, MemoryFormat::Contiguous);
+  if (is_mean) result = div(result, initial ? clamp_min(segments.lengths(), 1) : segments.lengths());
+  return to(result, data.dtype(), false, !is_mean || !result.is_contiguous(), MemoryFormat::Contiguous);
 }
 
 Tensor segments_gradient(const Tensor& grad, const Tensor& output, const Tensor& data,
