@@ -12,19 +12,21 @@
 
 namespace tenon::plugin {
 
-// Runs a map, reduce, scan or scatter. A CHECK that fails throws its `Failure`.
+// Runs a map, reduce, scan or scatter. If a CHECK fails, it still runs to its end and then throws
+// that `Failure`, so a backend may queue it.
 inline void evaluate(int32_t primitive, const Program& program, const tenon_launch& launch,
                      evaluator::Bounds bounds = {}) {
   evaluator::Element element(launch, bounds);
   switch (primitive) {
     case TENON_MAP:
-    case TENON_SCATTER: return evaluator::map(program, element);
-    case TENON_REDUCE: return evaluator::reduce(program, element);
-    case TENON_SCAN: return evaluator::scan(program, element);
+    case TENON_SCATTER: evaluator::map(program, element); break;
+    case TENON_REDUCE: evaluator::reduce(program, element); break;
+    case TENON_SCAN: evaluator::scan(program, element); break;
     default:
       throw Failure(TENON_ERROR_NOT_IMPLEMENTED,
                     "the evaluator has no formula primitive " + std::to_string(primitive));
   }
+  element.report_failure();
 }
 
 inline void evaluate_sort(tenon_dtype key_dtype, bool descending, const tenon_launch& launch,

@@ -50,6 +50,14 @@ class Element {
     return static_cast<std::byte*>(launch_.operands[operand].buffer) + byte;
   }
 
+  // The launch goes on after a failed check, and reports the first one at its end.
+  void note_failure(const Program::Check& check) const {
+    if (failed_ == nullptr) failed_ = &check;
+  }
+  void report_failure() const {
+    if (failed_ != nullptr) throw Failure(failed_->status, failed_->message);
+  }
+
  private:
   bool advance(uint32_t first, uint32_t last) {
     for (uint32_t axis = last; axis-- > first;) {
@@ -62,6 +70,7 @@ class Element {
   const tenon_launch& launch_;
   Bounds bounds_;
   std::vector<int64_t> coordinates_;
+  mutable const Program::Check* failed_ = nullptr;
 };
 
 }  // namespace tenon::plugin::evaluator

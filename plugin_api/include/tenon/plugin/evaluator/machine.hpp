@@ -123,8 +123,8 @@ class Machine {
       case TENON_OP_NARROW: return narrow(a, static_cast<tenon_dtype>(imm));
       case TENON_OP_NEXT: return b;  // Held here until the END.
       case TENON_OP_CHECK:
-        if (a.as<bool>()) return {};
-        throw Failure(program_.checks[imm].status, program_.checks[imm].message);
+        if (!a.as<bool>()) element_.note_failure(program_.checks[imm]);
+        return {};
       default:
         if (instruction.a == TENON_NO_VALUE) reject_instruction(instruction.op);
         return compute(instruction.op, program_.code[instruction.a].type, a, b, c);
