@@ -15,13 +15,14 @@ class SmallVector {
   using value_type = T;
 
   SmallVector() {}  // NOLINT(modernize-use-equals-default): `= default` would zero the elements.
-  explicit SmallVector(size_t count, const T& value = T()) { resize(count, value); }
-  SmallVector(std::initializer_list<T> values) { append(values); }
+  // These delegate, so that the destructor runs if copying an element throws.
+  explicit SmallVector(size_t count, const T& value = T()) : SmallVector() { resize(count, value); }
+  SmallVector(std::initializer_list<T> values) : SmallVector() { append(values); }
   template <std::same_as<Span<T>> List>
-  SmallVector(List values) {
+  SmallVector(List values) : SmallVector() {
     append(values);
   }
-  SmallVector(const SmallVector& other) { append(other); }
+  SmallVector(const SmallVector& other) : SmallVector() { append(other); }
   SmallVector(SmallVector&& other) noexcept { take(other); }
   SmallVector& operator=(const SmallVector& other) {
     if (this != &other) {
@@ -71,9 +72,12 @@ class SmallVector {
     T* to = end();
     for (const T& value : values) {
       new (to++) T(value);
+      if constexpr (!std::is_nothrow_copy_constructible_v<T>) ++size_;
       asm("");  // Keeps this short loop from becoming a call to memcpy.
     }
-    size_ += static_cast<uint32_t>(values.size());
+    if constexpr (std::is_nothrow_copy_constructible_v<T>) {
+      size_ += static_cast<uint32_t>(values.size());
+    }
   }
   void insert(size_t index, T value) {
     push_back(std::move(value));
@@ -88,6 +92,7 @@ class SmallVector {
     while (size_ > count) pop_back();
     for (size_t i = size_; i < count; ++i) {
       new (data_ + i) T(value);
+      if constexpr (!std::is_nothrow_copy_constructible_v<T>) ++size_;
       asm("");  // As in append, for memset.
     }
     size_ = static_cast<uint32_t>(count);
@@ -112,9 +117,19 @@ class SmallVector {
   void free_heap() {
     if (capacity_ > N) ::operator delete(data_);
   }
+  // Into an empty vector. It never allocates, since a move can't fail.
   void take(SmallVector& other) {
+    if (other.capacity_ > N) [[unlikely]] {
+      return take_heap(other);
+    }
     for (T& element : other) emplace_back(std::move(element));
     other.clear();
+  }
+  [[gnu::noinline]] void take_heap(SmallVector& other) noexcept {
+    free_heap();
+    data_ = std::exchange(other.data_, reinterpret_cast<T*>(other.inline_));
+    size_ = std::exchange(other.size_, 0);
+    capacity_ = std::exchange(other.capacity_, N);
   }
   [[gnu::noinline]] void grow(size_t count) {
     T* larger = static_cast<T*>(::operator new(2 * count * sizeof(T)));
