@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "views/axes.h"
+
 namespace tenon::sparse {
 namespace {
 
@@ -13,6 +15,15 @@ Tensor summed_rows(const Tensor& rows, const Tensor& places, int64_t count) {
   const DType dtype = wide_dtype(rows.dtype());
   const Tensor sums = new_zeros(rows, joined({count}, rows.sizes().from(1)), {.dtype = dtype});
   return to(index_add_(sums, 0, places, to(rows, dtype)), rows.dtype());
+}
+
+// Marks that ascend, with zeros between, each repeated up to the next.
+Tensor carried_forward(const Tensor& marks) {
+  Tensor result = Tensor::allocate(marks.sizes(), marks.dtype(), marks.device());
+  Launch(marks.sizes(), axis_bit(0)).input(marks).output(result).scan("cummax", [](Trace& t) {
+    t.output(0, t.max(t.input(0)));
+  });
+  return result;
 }
 
 // One row of coordinates for each axis becomes one with a place for each element of each block.
@@ -108,7 +119,9 @@ Parts entries_of(const Parts& parts) {
   if (parts.is_coo()) return parts;
   const Shape line_sizes =
       joined(Ints(parts.sizes).first(parts.batch_dim()), {parts.offsets.size(-1) - 1});
-  std::vector<Tensor> rows = unbind(indices_at(lines_of(parts.offsets, parts.count()), line_sizes));
+  const Tensor lines = lines_of(parts.offsets, parts.count());
+  std::vector<Tensor> rows =
+      parts.batch_dim() == 0 ? std::vector{lines} : unbind(indices_at(lines, line_sizes));
   rows.push_back(to(flatten(parts.indices), DType::Int64));
   if (compressed_axis(parts.layout) == 1) std::swap(rows[rows.size() - 2], rows.back());
   if (has_blocks(parts.layout)) spread_over_blocks(rows, parts.format());
@@ -125,13 +138,17 @@ Parts in_format(const Parts& parts, const Format& format) {
   return format.layout == Layout::SparseCoo ? entries : compressed(entries, format);
 }
 
+Parts summed_by_key(Ints sizes, int64_t sparse_dim, const Tensor& keys, const Tensor& values) {
+  const Groups groups(keys);
+  return {.sizes = sizes,
+          .indices = indices_at(groups.distinct, sizes.first(sparse_dim)),
+          .values = groups.sums(values),
+          .coalesced = true};
+}
+
 Parts coalesced(const Parts& parts) {
   if (parts.coalesced) return parts;
-  const Groups groups(keys_of(parts));
-  return {.sizes = parts.sizes,
-          .indices = indices_at(groups.distinct, parts.indexed_sizes()),
-          .values = groups.sums(parts.values),
-          .coalesced = true};
+  return summed_by_key(parts.sizes, parts.sparse_dim(), keys_of(parts), parts.values);
 }
 
 Parts distinct_entries(const Tensor& tensor) { return coalesced(entries_of(parts_of(tensor))); }
@@ -171,13 +188,46 @@ Tensor indices_at(const Tensor& keys, Ints sizes) {
   return indices;
 }
 
+// Each line that has entries marks its first.
 Tensor lines_of(const Tensor& offsets, int64_t count) {
-  const Tensor lengths = flatten(diff(to(offsets, DType::Int64)));
-  return repeat_interleave(lengths, std::optional(offsets.numel() / offsets.size(-1) * count));
+  const int64_t lines = offsets.size(-1) - 1;
+  const Tensor batches = reshape(offsets, {offsets.numel() / (lines + 1), lines + 1});
+  require(lines > 0 || count == 0, "{} has no room for {} entries", offsets, count);
+  const Tensor marks = zeros({batches.size(0), count}, index_options(offsets));
+  Launch({batches.size(0), lines})
+      .input(narrowed(batches, 1, 0, lines))
+      .input(narrowed(batches, 1, 1, lines))
+      .coordinate(1)
+      .row_major_position()
+      .parameter(lines - 1)
+      .indexed_output(marks, axis_bit(1))
+      .scatter("sparse_lines", [](Trace& t) {
+        const Expr start = t.input(0, DType::Int64);
+        const Expr end = t.input(1, DType::Int64);
+        const Expr total = t.output_size(0, 0);
+        const Expr valid = start >= 0 && start <= end && end <= total &&
+                           (t.position(0) > 0 || start == 0) &&
+                           (t.position(0) < t.parameter(0) || end == total);
+        check(valid, TENON_ERROR_VALUE, kBadOffsets);
+        t.output_at(0, {start}, valid && start < end, t.position(1), TENON_SCATTER_SET);
+      });
+  return carried_forward(flatten(marks));
 }
 
+// Each line's last entry marks the line's end.
 Tensor offsets_of(const Tensor& lines, int64_t line_count) {
-  return searchsorted(lines, arange(checked_add(line_count, 1), index_options(lines)));
+  const Tensor marks = zeros({checked_add(line_count, 1)}, index_options(lines));
+  Launch launch(lines.sizes());
+  launch.input(lines).indexed_input(lines, axis_bit(0)).coordinate(0);
+  launch.indexed_output(marks, axis_bit(0)).scatter("sparse_offsets", [](Trace& t) {
+    const Expr line = t.input(0, DType::Int64);
+    const Expr end = t.position(0) + 1;
+    const Expr has_next = end < t.input_size(1, 0);
+    const Expr is_last = !has_next || t.input_at(1, {end}, has_next) != line;
+    t.output_at(0, {line + 1}, is_last && line >= 0 && line < t.output_size(0, 0) - 1, end,
+                TENON_SCATTER_SET);
+  });
+  return carried_forward(marks);
 }
 
 Groups::Groups(const Tensor& keys) { std::tie(distinct, numbers) = _unique(keys, true, true); }
@@ -187,8 +237,10 @@ Tensor Groups::sums(const Tensor& rows) const { return summed_rows(rows, numbers
 Matches::Matches(const Tensor& keys, const Tensor& sorted_keys) {
   const Tensor ends = searchsorted(sorted_keys, keys, false, true);
   const Tensor counts = ends - searchsorted(sorted_keys, keys);
-  left = repeat_interleave(counts);
-  right = index_select(ends - cumsum(counts, 0), 0, left) + arange(left.size(0), left.options());
+  const Tensor offsets = constant_pad_nd(cumsum(counts, 0), {1, 0});
+  left = lines_of(offsets, offsets[-1].item<int64_t>());
+  right = arange(left.size(0), left.options());
+  right.add_(index_select(ends - slice(offsets, 0, 1), 0, left));
 }
 
 Tensor places_of(const Parts& entries, const Tensor& keys) {

@@ -16,6 +16,8 @@ Parts entries_of(const Parts& parts);
 Parts in_format(const Parts& parts, const Format& format);
 // Sorted, with the values at each place added up.
 Parts coalesced(const Parts& parts);
+// The same for entries whose places are keys.
+Parts summed_by_key(Ints sizes, int64_t sparse_dim, const Tensor& keys, const Tensor& values);
 // For arithmetic in another dtype. Bools at one place are or-ed, so they are coalesced first.
 inline Parts addends_of(const Tensor& tensor) {
   return tensor.dtype() == DType::Bool ? coalesced(parts_of(tensor)) : parts_of(tensor);

@@ -19,6 +19,9 @@ constexpr size_t compressed_axis(Layout layout) {
   return layout == Layout::SparseCsc || layout == Layout::SparseBsc ? 1 : 0;
 }
 
+inline constexpr const char* kBadOffsets =
+    "the compressed indices must ascend from 0 to the number of entries";
+
 // A layout with its settings. Only the layout matters for COO.
 struct Format {
   Layout layout = Layout::SparseCoo;

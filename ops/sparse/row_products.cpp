@@ -31,8 +31,7 @@ class Row {
   explicit Row(const Trace& t) : t_(t), start_(t.input(0, DType::Int64)) {
     const Expr end = t.input(1, DType::Int64);
     const Expr valid = start_ >= 0 && start_ <= end && end <= t.parameter(0);
-    check(valid, TENON_ERROR_VALUE,
-          "the compressed indices must ascend from 0 to the number of entries");
+    check(valid, TENON_ERROR_VALUE, kBadOffsets);
     length_ = where(valid, end - start_, 0);
   }
 
@@ -87,9 +86,12 @@ void trace_lanes(Trace& t) {
 
 // Each walk along a row waits for memory, so one walk serves up to four panels of b's columns.
 int64_t panel_count(int64_t width) {
-  constexpr int64_t kFullWalk = 64;
-  if (width <= kFullWalk) return 1;
-  return std::gcd(width % kFullWalk == 0 ? width / kFullWalk : width, 4);
+  constexpr int64_t kFullWalk = 4 * kLanes;
+  if (width >= kFullWalk) return std::gcd(width % kFullWalk == 0 ? width / kFullWalk : width, 4);
+  for (int64_t panels = (width + kLanes - 1) / kLanes; panels > 1 && panels <= 4; ++panels) {
+    if (width % panels == 0) return panels;
+  }
+  return 1;
 }
 
 void trace_extreme(Trace& t) {

@@ -15,13 +15,13 @@ Tensor sparse_times_sparse(const Tensor& a, const Tensor& b) {
   const Parts left = distinct_entries(unhalved(a));
   const Parts right = distinct_entries(unhalved(b));
   const Matches matches(left.indices[1], right.indices[0]);
-  const Parts x = chosen_entries(left, matches.left);
-  const Parts y = chosen_entries(right, matches.right);
   const Shape sizes{a.size(0), b.size(1)};
   element_count(sizes);
-  Parts result = coalesced({.sizes = sizes,
-                            .indices = stack({x.indices[0], y.indices[1]}),
-                            .values = x.values * y.values});
+  const Tensor keys = index_select(right.indices[1], 0, matches.right);
+  keys.add_(index_select(left.indices[0], 0, matches.left), b.size(1));
+  const Tensor terms = index_select(left.values, 0, matches.left);
+  terms.mul_(index_select(right.values, 0, matches.right));
+  Parts result = summed_by_key(sizes, 2, keys, terms);
   result.values = to(result.values, a.dtype());
   const Parts model = parts_of(a);
   if (model.is_coo()) return wrap(result);
@@ -133,10 +133,13 @@ Tensor sampled_product(const Tensor& self, const Tensor& a, const Tensor& b, con
     *part = expand(*part, joined(batch, {-1}));
   }
   const Parts entries = entries_of(pattern);
-  const Tensor members = keys_of(entries.indices, batch);
-  const Tensor dots =
-      row_dots(flatten(unhalved(a), 0, -2), add(entries.indices[-2], members, a.size(-2)),
-               flatten(mT(unhalved(b)), 0, -2), add(entries.indices[-1], members, b.size(-1)));
+  const Tensor members = batch.empty() ? Tensor() : keys_of(entries.indices, batch);
+  const auto rows_in = [&](int64_t axis) {
+    const Tensor rows = entries.indices[axis];
+    return members.defined() ? add(rows, members, sizes[sizes.size() + axis]) : rows;
+  };
+  const Tensor dots = row_dots(flatten(unhalved(a), 0, -2), rows_in(-2),
+                               flatten(mT(unhalved(b)), 0, -2), rows_in(-1));
   return wrap(pattern.with(to(scaled_sum(entries.values, dots, beta, alpha), self.dtype())));
 }
 
