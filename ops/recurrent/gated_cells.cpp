@@ -1,4 +1,6 @@
 // What an LSTM's or a GRU's step does after its two products, and the gradients of that.
+#include "gated_cells.h"
+
 #include <tenon/definitions.h>
 #include <tenon/promotion.h>
 #include <tenon/syntax.h>
@@ -20,8 +22,10 @@ struct Parts {
   int64_t count = 1;
 };
 
-std::vector<Tensor> split_up(Span<Parts> all, int64_t width) {
-  std::vector<Tensor> parts;
+using PartList = SmallVector<Tensor, 8>;
+
+PartList split_up(Span<Parts> all, int64_t width) {
+  PartList parts;
   for (const auto& [tensor, count] : all) {
     for (int64_t n = 0; n < count; ++n) {
       parts.push_back(tensor.defined() && count > 1
@@ -32,25 +36,47 @@ std::vector<Tensor> split_up(Span<Parts> all, int64_t width) {
   return parts;
 }
 
+// The parts along a new first axis.
+Tensor stacked(const Parts& parts, int64_t width) {
+  ViewLayout layout(parts.tensor);
+  layout.sizes.back() = width;
+  layout.sizes.insert(0, parts.count);
+  layout.strides.insert(0, width * layout.strides.back());
+  return layout.of(parts.tensor);
+}
+
 // The function maps the inputs' parts to the outputs'. It is written for Exprs and Tensors alike,
 // so that it can be one map, or calls that differentiate.
 template <class Function>
 void compute(const char* tag, const Tensor& state, Span<Parts> inputs, Span<Parts> outputs,
              Function function) {
-  const std::vector<Tensor> from = split_up(inputs, state.size(1));
-  const std::vector<Tensor> to = split_up(outputs, state.size(1));
-  if (wants_gradient(from)) {
-    const std::vector<Tensor> values = function(from);
+  const int64_t width = state.size(1);
+  const PartList to = split_up(outputs, width);
+  if (std::ranges::any_of(inputs, [](const Parts& x) { return wants_gradient({x.tensor}); })) {
+    const PartList from = split_up(inputs, width);
+    const std::vector<Tensor> values = function(std::vector(from.begin(), from.end()));
     for (size_t i = 0; i < to.size(); ++i) to[i].copy_(values[i]);
     return;
   }
   Launch launch(state.sizes());
-  launch.borrowing().option(std::ssize(from));
-  for (const Tensor& part : from) launch.input(part);
+  launch.option(inputs.ssize());
+  for (const Parts& parts : inputs) {
+    launch.option(parts.count);
+    if (parts.tensor.defined() && parts.count > 1) {
+      launch.indexed_input(stacked(parts, width), axis_bit(0));
+    } else {
+      launch.input(parts.tensor);
+    }
+  }
   for (const Tensor& part : to) launch.output(part);
   launch.map(tag, [](Trace& t) {
-    std::vector<Expr> parts(t.option(0));
-    for (int i = 0; i < t.option(0); ++i) parts[i] = t.input(i);
+    std::vector<Expr> parts;
+    for (int i = 0; i < t.option(0); ++i) {
+      const int64_t count = t.option(1 + i);
+      for (int64_t n = 0; n < count; ++n) {
+        parts.push_back(count > 1 ? t.input_at(i, {n}, true) : t.input(i));
+      }
+    }
     int output = 0;
     for (const Expr& value : Function()(parts)) t.output(output++, value);
   });
@@ -80,10 +106,12 @@ Tensor parts_like(const Tensor& state, int64_t count) {
 }
 
 // The workspace is the four gates: input, forget, candidate and output.
+template <bool KeepsGates = true>
 Three lstm_step(const Tensor& from_input, const Tensor& from_hidden, const Tensor& memory,
                 const Tensor& input_bias, const Tensor& hidden_bias) {
   require_beside(memory, {{from_input, 4}, {from_hidden, 4}}, {{input_bias, 4}, {hidden_bias, 4}});
-  const Three results{parts_like(memory, 1), parts_like(memory, 1), parts_like(memory, 4)};
+  const Three results{parts_like(memory, 1), parts_like(memory, 1),
+                      KeepsGates ? parts_like(memory, 4) : Tensor()};
   const auto& [hidden, next, workspace] = results;
   compute("lstm", memory,
           {{from_input, 4}, {from_hidden, 4}, {input_bias, 4}, {hidden_bias, 4}, {memory}},
@@ -160,10 +188,11 @@ Five lstm_derivative(const Tensor& hidden_grad, const Tensor& next_grad, const T
 
 // The workspace is the reset and update gates, the candidate, the state, and the state's share of
 // the candidate.
+template <bool KeepsGates = true>
 Two gru_step(const Tensor& from_input, const Tensor& from_hidden, const Tensor& state,
              const Tensor& input_bias, const Tensor& hidden_bias) {
   require_beside(state, {{from_input, 3}, {from_hidden, 3}}, {{input_bias, 3}, {hidden_bias, 3}});
-  const Two results{parts_like(state, 1), parts_like(state, 5)};
+  const Two results{parts_like(state, 1), KeepsGates ? parts_like(state, 5) : Tensor()};
   const auto& [next, workspace] = results;
   compute("gru", state,
           {{from_input, 3}, {from_hidden, 3}, {input_bias, 3}, {hidden_bias, 3}, {state}},
@@ -220,8 +249,24 @@ Five gru_derivative(const Tensor& grad, const Tensor& from_input, const Tensor& 
 
 }  // namespace
 
+RecurrentState next_lstm_state(const Tensor& from_input, const Tensor& from_hidden,
+                               const Tensor& memory) {
+  const auto [hidden, next, gates] =
+      wants_gradient({from_input, from_hidden, memory})
+          ? _thnn_fused_lstm_cell(from_input, from_hidden, memory)
+          : lstm_step<false>(from_input, from_hidden, memory, {}, {});
+  return {hidden, next};
+}
+
+RecurrentState next_gru_state(const Tensor& from_input, const Tensor& from_hidden,
+                              const Tensor& hidden) {
+  return {std::get<0>(wants_gradient({from_input, from_hidden, hidden})
+                          ? _thnn_fused_gru_cell(from_input, from_hidden, hidden)
+                          : gru_step<false>(from_input, from_hidden, hidden, {}, {}))};
+}
+
 void define_gated_cells(Definitions& d) {
-  d.define("_thnn_fused_lstm_cell", lstm_step)
+  d.define("_thnn_fused_lstm_cell", lstm_step<>)
       .derivative(
           "input_gates, hidden_gates, cx, input_bias, hidden_bias <- grad?, grad1?, input_gates, "
           "hidden_gates, input_bias, hidden_bias, cx, result1, result2",
@@ -237,7 +282,7 @@ void define_gated_cells(Definitions& d) {
   d.define("_thnn_differentiable_lstm_cell_backward", lstm_gradients_from_inputs).samples(R"(
     float64[2,3], float64[2,3], float64[2,12], float64[2,12], float64[12], float64[12], float64[2,3], float64[2,3]
     None, float32[2,3], float32[2,12], float32[2,12], None, None, float32[2,3], float32[2,3])");
-  d.define("_thnn_fused_gru_cell", gru_step)
+  d.define("_thnn_fused_gru_cell", gru_step<>)
       .derivative(
           "input_gates, hidden_gates, hx, input_bias, hidden_bias <- grad, input_gates, "
           "hidden_gates, hx, input_bias, hidden_bias, result1",

@@ -1,14 +1,17 @@
 // Recurrent layers. A step is one product and one map, since the inputs' share of the gates is
 // computed for all steps at once.
 #include <tenon/pointwise.h>
+#include <tenon/thread_state.h>
 
+#include <utility>
+
+#include "gated_cells.h"
 #include "packing.h"
 
 namespace tenon {
 namespace {
 
-// The hidden state, and then an LSTM's memory. Each is [batch, width].
-using State = std::vector<Tensor>;
+using State = RecurrentState;
 
 struct Cell {
   int64_t gates;
@@ -17,13 +20,8 @@ struct Cell {
   State (*step)(const Tensor& from_input, const Tensor& from_hidden, const Tensor& last);
 };
 
-constexpr Cell kLstm{4, 2, [](const Tensor& a, const Tensor& b, const Tensor& memory) {
-                       const auto [hidden, next, workspace] = _thnn_fused_lstm_cell(a, b, memory);
-                       return State{hidden, next};
-                     }};
-constexpr Cell kGru{3, 1, [](const Tensor& a, const Tensor& b, const Tensor& hidden) {
-                      return State{std::get<0>(_thnn_fused_gru_cell(a, b, hidden))};
-                    }};
+constexpr Cell kLstm{4, 2, next_lstm_state};
+constexpr Cell kGru{3, 1, next_gru_state};
 constexpr Cell kTanh{1, 1, [](const Tensor& a, const Tensor& b, const Tensor& /*hidden*/) {
                        return State{tanh(add(a, b))};
                      }};
@@ -62,10 +60,13 @@ void require_matching(const Cell& cell, const Tensor& input, int64_t batch, cons
   require_sizes(weights.projection, {state[0].size(1), width});
 }
 
-State advance(const Cell& cell, const Tensor& from_input, const State& state,
+// The factor is the transposed hidden weights.
+State advance(const Cell& cell, const Tensor& from_input, const State& state, const Tensor& factor,
               const Weights& weights) {
-  State next =
-      cell.step(from_input, linear(state[0], weights.hidden, weights.hidden_bias), state.back());
+  const Tensor from_hidden = weights.hidden_bias.defined()
+                                 ? addmm(weights.hidden_bias, state[0], factor)
+                                 : mm(state[0], factor);
+  State next = cell.step(from_input, from_hidden, state.back());
   if (weights.projection.defined()) next[0] = linear(next[0], weights.projection);
   return next;
 }
@@ -73,7 +74,16 @@ State advance(const Cell& cell, const Tensor& from_input, const State& state,
 State run_cell(const Cell& cell, const Tensor& input, const State& state, const Weights& weights) {
   require(input.dim() == 2, "the input must be [batch, features], but is {}", input);
   require_matching(cell, input, input.size(0), state, weights);
-  return advance(cell, linear(input, weights.input, weights.input_bias), state, weights);
+  return advance(cell, linear(input, weights.input, weights.input_bias), state, t(weights.hidden),
+                 weights);
+}
+
+// A constant is packed once, and any other factor anew in every product.
+Tensor for_many_products(const Tensor& factor) {
+  if (factor.storage()->is_constant()) return factor;
+  Tensor copy = clone(factor, MemoryFormat::Contiguous);
+  if (this_thread.recorder == nullptr) copy.storage()->make_constant();
+  return copy;
 }
 
 // The input is packed. Gives the hidden state after each step, packed too, and leaves the last
@@ -82,11 +92,12 @@ Tensor run_direction(const Cell& cell, const Tensor& input, Ints batch_sizes, St
                      Weights weights, bool backwards) {
   const int64_t batch = batch_sizes[0];
   require_matching(cell, input, batch, state, weights);
-  // A product of a few rows would transpose this at every step. Constants are packed already.
   constexpr size_t kStepsToRepay = 8;
-  if (batch > 1 && batch_sizes.size() >= kStepsToRepay &&
-      !weights.hidden.storage()->is_constant()) {
-    weights.hidden = t(contiguous(t(weights.hidden)));
+  Tensor factor = t(weights.hidden);
+  if (batch_sizes.size() >= kStepsToRepay) factor = for_many_products(factor);
+  // Only a GRU does more than add the two shares.
+  if (&cell != &kGru && weights.hidden_bias.defined()) {
+    weights.input_bias = add(weights.input_bias, std::exchange(weights.hidden_bias, {}));
   }
   std::vector<Tensor> steps =
       split_with_sizes(linear(input, weights.input, weights.input_bias), batch_sizes);
@@ -95,7 +106,7 @@ Tensor run_direction(const Cell& cell, const Tensor& input, Ints batch_sizes, St
     const int64_t count = step.size(0);
     State active = state;
     for (Tensor& part : active) part = count < batch ? narrow(part, 0, 0, count) : part;
-    active = advance(cell, step, active, weights);
+    active = advance(cell, step, active, factor, weights);
     step = active[0];
     for (size_t n = 0; n < state.size(); ++n) {
       state[n] =
@@ -180,7 +191,7 @@ Tensor plain_cell(const Tensor& input, const Tensor& hx, const Tensor& w_ih, con
 std::tuple<Tensor, Tensor> cell_with_memory(const Tensor& input, Tensors hx, const Tensor& w_ih,
                                             const Tensor& w_hh, const Tensor& b_ih,
                                             const Tensor& b_hh) {
-  const State next = run_cell(kLstm, input, {hx.begin(), hx.end()}, {w_ih, w_hh, b_ih, b_hh});
+  const State next = run_cell(kLstm, input, State(hx), {w_ih, w_hh, b_ih, b_hh});
   return {next[0], next[1]};
 }
 
