@@ -25,7 +25,7 @@ Expr check_target(const Expr& index, const Expr& classes, const Expr& ignored) {
   return counts;
 }
 
-// Each has a value for each target, which is 0 if it is ignored. They are in the compute type.
+// Each has a value for each target, which is 0 if it is ignored.
 struct TargetLosses {
   Tensor losses;
   Tensor weights;
@@ -52,9 +52,9 @@ Shape checked_target_sizes(const Tensor& log_probabilities, const Tensor& target
 
 // A target's loss and weight, which are 0 if it is ignored.
 std::pair<Expr, Expr> trace_target(Trace& t) {
-  const Expr index = t.input(0, DType::Int64);
-  const Expr counts = check_target(index, t.input_size(1, 0), t.parameter(0));
-  const Expr score = t.input_at(1, {index}, counts);
+  const Expr index = t.input(1, DType::Int64);
+  const Expr counts = check_target(index, t.input_size(0, 0), t.parameter(0));
+  const Expr score = t.input_at(0, {index}, counts);
   const Expr scale = t.option(0) != 0 ? t.input_at(2, {index}, counts) : cast(counts, score.type());
   return {where(counts, -score * scale, 0), scale};
 }
@@ -68,34 +68,38 @@ void trace_totals(Trace& t) {
   t.output(1, sums[1]);
 }
 
-// For `trace_target`, over the targets' sizes and a last axis of 1.
+// For `trace_target`, over the targets' sizes.
 Launch over_targets(const Tensor& log_probabilities, const Tensor& target, const Tensor& weight,
                     int64_t ignore_index, bool reduces) {
-  Shape sizes = checked_target_sizes(log_probabilities, target, weight);
-  sizes.push_back(1);
-  const Tensor rows = movedim(log_probabilities, class_axis(log_probabilities), -1);
+  const Shape sizes = checked_target_sizes(log_probabilities, target, weight);
+  ViewLayout by_class(log_probabilities);
+  std::swap(by_class.sizes[0], by_class.sizes[class_axis(log_probabilities)]);
+  std::swap(by_class.strides[0], by_class.strides[class_axis(log_probabilities)]);
   Launch launch(sizes, reduces ? axis_range(0, sizes.ssize()) : 0);
-  launch.input(reshape(target, sizes)).indexed_input(rows, axis_bit(rows.dim() - 1));
-  launch.indexed_input(weight, axis_bit(0))
+  launch.indexed_input(by_class.of(log_probabilities), axis_bit(0))
+      .borrowing()
+      .input(target)
+      .indexed_input(weight, axis_bit(0))
       .option(weight.defined() ? 1 : 0)
       .parameter(ignore_index);
   return launch;
 }
 
+// The weights are left undefined unless they are wanted.
 TargetLosses pick_targets(const Tensor& log_probabilities, const Tensor& target,
-                          const Tensor& weight, int64_t ignore_index) {
-  const Shape sizes = checked_target_sizes(log_probabilities, target, weight);
-  const DType type = compute_dtype(log_probabilities.dtype());
-  const TargetLosses picked{Tensor::allocate(sizes, type, log_probabilities.device()),
-                            Tensor::allocate(sizes, type, log_probabilities.device())};
-  over_targets(log_probabilities, target, weight, ignore_index, false)
-      .output(unsqueeze(picked.losses, -1))
-      .output(unsqueeze(picked.weights, -1))
-      .map("nll_loss", [](Trace& t) {
-        const auto [loss, scale] = trace_target(t);
-        t.output(0, loss);
-        t.output(1, scale);
-      });
+                          const Tensor& weight, int64_t ignore_index, DType dtype,
+                          bool with_weights) {
+  Launch launch = over_targets(log_probabilities, target, weight, ignore_index, false);
+  const auto make = [&] {
+    return Tensor::allocate(log_probabilities.dim() > 1 ? target.sizes() : Ints(), dtype,
+                            log_probabilities.device());
+  };
+  TargetLosses picked{make(), with_weights ? make() : Tensor()};
+  launch.output(picked.losses).output(picked.weights).map("nll_loss", [](Trace& t) {
+    const auto [loss, scale] = trace_target(t);
+    t.output(0, loss);
+    t.output(1, scale);
+  });
   return picked;
 }
 
@@ -104,7 +108,7 @@ std::tuple<Tensor, Tensor> target_loss(const Tensor& self, const Tensor& target,
                                        const Tensor& weight, int64_t reduction,
                                        int64_t ignore_index) {
   if (loss_reduction(reduction) == LossReduction::None && self.dim() > 1) {
-    return {to(pick_targets(self, target, weight, ignore_index).losses, self.dtype()), Tensor()};
+    return {pick_targets(self, target, weight, ignore_index, self.dtype(), false).losses, Tensor()};
   }
   Tensor loss = Tensor::allocate({}, self.dtype(), self.device());
   Tensor total = Tensor::allocate({}, self.dtype(), self.device());
@@ -116,21 +120,28 @@ std::tuple<Tensor, Tensor> target_loss(const Tensor& self, const Tensor& target,
   return {loss, total};
 }
 
-// For inputs whose rank is from `Least` to `Most`.
+template <int64_t Least, int64_t Most>
+void require_rank(const Tensor& self) {
+  require(self.dim() >= Least && self.dim() <= Most,
+          "self must have a rank from {} to {}, but is {}", Least, Most, self);
+}
+
 template <int64_t Least, int64_t Most>
 std::tuple<Tensor, Tensor> likelihood_with_total(const Tensor& self, const Tensor& target,
                                                  const Tensor& weight, int64_t reduction,
                                                  int64_t ignore_index) {
-  require(self.dim() >= Least && self.dim() <= Most,
-          "self must have a rank from {} to {}, but is {}", Least, Most, self);
+  require_rank<Least, Most>(self);
   const auto [loss, total] = target_loss(self, target, weight, reduction, ignore_index);
   return {loss, total.defined() ? total : new_zeros(loss, {})};
 }
 
-template <auto Forward>
+template <auto Forward, int64_t Least, int64_t Most>
 Tensor without_total(const Tensor& self, const Tensor& target, const Tensor& weight,
                      int64_t reduction, int64_t ignore_index) {
-  return std::get<0>(Forward(self, target, weight, reduction, ignore_index));
+  require_rank<Least, Most>(self);
+  return std::get<0>(wants_gradient({self, weight})
+                         ? Forward(self, target, weight, reduction, ignore_index)
+                         : target_loss(self, target, weight, reduction, ignore_index));
 }
 
 Tensor likelihood(const Tensor& self, const Tensor& target, const Tensor& weight, int64_t reduction,
@@ -147,12 +158,20 @@ Tensor likelihood(const Tensor& self, const Tensor& target, const Tensor& weight
   return loss.dim() == 0 ? loss : reshape(loss, sizes);
 }
 
+// A target's gradient. With option 0, that is for its class, and the others' is 0.
+void trace_slope(Trace& t) {
+  const Expr index = t.input(0, DType::Int64);
+  const Expr counts = check_target(index, t.parameter(1), t.parameter(0));
+  const Expr share = t.input(2).defined() ? -t.input(1) / t.input(2) : -t.input(1);
+  const Expr slope = where(counts, weighted(share, t.input_at(3, {index}, counts)), 0);
+  t.output(0, t.option(0) != 0 ? where(t.position(0) == index, slope, 0) : slope);
+}
+
 template <int64_t Least, int64_t Most>
 Tensor likelihood_gradient(Results& results, const Tensor& grad, const Tensor& self,
                            const Tensor& target, const Tensor& weight, int64_t reduction,
                            int64_t ignore_index, const Tensor& total_weight) {
-  require(self.dim() >= Least && self.dim() <= Most,
-          "self must have a rank from {} to {}, but is {}", Least, Most, self);
+  require_rank<Least, Most>(self);
   Shape sizes = checked_target_sizes(self, target, weight);
   const bool is_per_target = loss_reduction(reduction) == LossReduction::None && self.dim() > 1;
   require(is_per_target ? grad.sizes() == sizes : grad.numel() == 1,
@@ -161,25 +180,31 @@ Tensor likelihood_gradient(Results& results, const Tensor& grad, const Tensor& s
   const int64_t axis = class_axis(self);
   sizes.insert(axis, 1);
 
-  // Each target's gradient first, so that the large map only compares and selects.
-  const Tensor classes = reshape(target, sizes);
-  const Tensor slopes = Tensor::allocate(sizes, self.dtype(), self.device());
-  Launch(sizes)
+  const auto beside_classes = [&](const Tensor& x) {
+    if (x.numel() == 1) return x;
+    ViewLayout layout(x);
+    layout.sizes.insert(axis, 1);
+    layout.strides.insert(axis, 1);
+    return layout.of(x);
+  };
+  const Tensor classes = beside_classes(target);
+  Tensor result = results.make(0, self.sizes(), self.dtype(), self.device());
+  // Unless a target's gradient serves a long row, it comes first, and the large map only selects.
+  constexpr int64_t kLongRow = 16;
+  const bool at_once = self.dim() <= 2 && self.size(axis) >= kLongRow;
+  const Tensor slopes = at_once ? result : Tensor::allocate(sizes, self.dtype(), self.device());
+  Launch(slopes.sizes())
       .input(classes)
-      .input(reshape(grad, is_per_target ? Ints(sizes) : Ints()))
-      .input(loss_reduction(reduction) == LossReduction::Mean ? reshape(total_weight, {})
-                                                              : Tensor())
+      .input(beside_classes(grad))
+      .input(loss_reduction(reduction) == LossReduction::Mean ? total_weight : Tensor())
       .indexed_input(weight, axis_bit(0))
       .parameter(ignore_index)
       .parameter(self.size(axis))
+      .option(at_once ? 1 : 0)
+      .coordinate(axis)
       .output(slopes)
-      .map("nll_loss_backward", [](Trace& t) {
-        const Expr index = t.input(0, DType::Int64);
-        const Expr counts = check_target(index, t.parameter(1), t.parameter(0));
-        const Expr slope = t.input(2).defined() ? -t.input(1) / t.input(2) : -t.input(1);
-        t.output(0, where(counts, weighted(slope, t.input_at(3, {index}, counts)), 0));
-      });
-  Tensor result = results.make(0, self.sizes(), self.dtype(), self.device());
+      .map("nll_loss_backward", trace_slope);
+  if (at_once) return result;
   Launch(self.sizes())
       .input(classes)
       .input(slopes)
@@ -224,7 +249,8 @@ Tensor cross_entropy(const Tensor& self, const Tensor& target, const Tensor& wei
   }
   if (!(smoothing > 0))
     return nll_loss_nd(log_probabilities, target, weight, reduction, ignore_index);
-  TargetLosses picked = pick_targets(detach(log_probabilities), target, weight, ignore_index);
+  TargetLosses picked = pick_targets(detach(log_probabilities), target, weight, ignore_index,
+                                     compute_dtype(log_probabilities.dtype()), true);
   if (wants_gradient({self})) {
     const Tensor losses = nll_loss_nd(log_probabilities, target, weight, 0, ignore_index);
     picked.losses = to(losses, picked.losses.dtype());
@@ -251,13 +277,13 @@ void define_class_losses(Definitions& d) {
     !t[2,5], int64[2]:{0,-1}, None, 0, -100
     !t[2,5], int64[3]:0..5, None, 1, -100
     !t[2,5], int64[2]:0..5, t[4], 1, -100)";
-  d.define("nll_loss", without_total<nll_loss_forward>).samples(kBatchSamples);
+  d.define("nll_loss", without_total<nll_loss_forward, 1, 2>).samples(kBatchSamples);
   d.define("nll_loss_forward", likelihood_with_total<1, 2>).samples(kBatchSamples);
   constexpr const char* kImageSamples = R"(
     t[2,5,3,4]:-4..0, int64[2,3,4]:0..5, None, 1, -100
     t[2,5,3,4], int64[2,3,4]:0..5, t[5], 0, 1
     !t[2,5,3], int64[2,3]:0..5, None, 1, -100)";
-  d.define("nll_loss2d", without_total<nll_loss2d_forward>).samples(kImageSamples);
+  d.define("nll_loss2d", without_total<nll_loss2d_forward, 4, 4>).samples(kImageSamples);
   d.define("nll_loss2d_forward", likelihood_with_total<4, 4>).samples(kImageSamples);
   d.define("nll_loss_nd", likelihood).samples(R"(
     t[6,5]:-4..0, int64[6]:0..5

@@ -3,13 +3,13 @@
 // A target of length S has 2S + 1 states: its labels, with a blank before, between and after them.
 // Each time step is one map over the batch and the states.
 #include <tenon/syntax.h>
+#include <tenon/wants_gradient.h>
 
 #include <algorithm>
 #include <limits>
 
 #include "indexing/selection.h"
 #include "loss.h"
-#include "normalization/widened.h"
 
 namespace tenon {
 namespace {
@@ -22,8 +22,8 @@ Expr log_of_sum(const Expr& a, const Expr& b, const Expr& c) {
   return log(exp(a - shift) + exp(b - shift) + exp(c - shift)) + shift;
 }
 
-// Inputs: the neighbouring step's paths, the labels, this step's log_probs, and the numbers of
-// steps and states. Option 0 is the direction: 1 or -1.
+// Inputs: the neighbouring step's paths, the labels, log_probs, and the numbers of steps
+// and states. Option 0 is the direction: 1 or -1.
 void step_formula(Trace& t) {
   const int64_t direction = t.option(0);
   const Expr state = t.position(0);
@@ -31,7 +31,10 @@ void step_formula(Trace& t) {
   const Expr states = t.input(4);
   const Expr is_live = step < t.input(3) && state < states;
   const Expr label = t.input_at(1, {state}, true);
-  const auto exists = [&](const Expr& other) { return is_live && other >= 0 && other < states; };
+  const Expr is_first = direction > 0 ? step == 0 : step == t.input(3) - 1;
+  const auto exists = [&](const Expr& other) {
+    return is_live && !is_first && other >= 0 && other < states;
+  };
   const auto path = [&](const Expr& other, const Expr& valid) {
     return where(valid, t.input_at(0, {other}, valid), -kInfinity);
   };
@@ -39,14 +42,42 @@ void step_formula(Trace& t) {
   const Expr far = state - 2 * direction;
   const Expr may_skip = exists(far) && t.input_at(1, {far}, exists(far)) != label;
   const Expr reached =
-      log_of_sum(path(state, is_live), path(near, exists(near)), path(far, may_skip));
-  const Expr is_first = direction > 0 ? step == 0 : step == t.input(3) - 1;
+      log_of_sum(path(state, is_live && !is_first), path(near, exists(near)), path(far, may_skip));
   const Expr may_start = direction > 0 ? state < 2 : state >= states - 2;
   const Expr before =
       where(is_first, where(may_start, constant(0, reached.type()), -kInfinity), reached);
   // A device may report a bad label later, having left the labels unwritten.
-  const Expr is_class = is_live && label >= 0 && label < t.input_size(2, 0);
-  t.output(0, where(is_live, before + t.input_at(2, {label}, is_class), -kInfinity));
+  const Expr is_class = is_live && label >= 0 && label < t.input_size(2, 1);
+  t.output(0, where(is_live, before + t.input_at(2, {step, label}, is_class), -kInfinity));
+}
+
+// An alignment ends at the last label or the last blank. Inputs: the paths, and the numbers of
+// steps and states. Options: the reduction, and whether an infinite loss counts as 0.
+void loss_formula(Trace& t) {
+  const Expr steps = t.input(1);
+  const Expr states = t.input(2);
+  const auto ending = [&](int back) {
+    const Expr valid = steps > 0 && states >= back;
+    return where(valid, t.input_at(0, {steps - 1, states - back}, valid), -kInfinity);
+  };
+  Expr loss = where(steps == 0 && states == 1, 0, -log_of_sum(ending(1), ending(2), -kInfinity));
+  if (t.option(1) != 0) loss = where(loss == kInfinity, 0, loss);
+  switch (loss_reduction(t.option(0))) {
+    case LossReduction::None: return t.output(0, loss);
+    case LossReduction::Sum: return t.output(0, t.sum(loss));
+    default: t.output(0, t.sum(loss / maximum(states >> 1, 1)) / t.parameter(0));
+  }
+}
+
+// Adds each state's share of the likelihood to its class. Inputs: the paths up to it and on from
+// it, the loss, the label and log_probs.
+void share_formula(Trace& t) {
+  const Expr back = t.input(1);
+  const Expr label = t.input(3);
+  // PyTorch's forward paths may hold anything where ours back from the end are impossible.
+  const Expr counts = back != -kInfinity && label >= 0 && label < t.input_size(4, 0);
+  const Expr through = t.input(0, back.type()) + back + t.input(2, back.type());
+  t.output_at(0, {label}, counts, exp(through - t.input_at(4, {label}, counts)), TENON_SCATTER_ADD);
 }
 
 class Alignments {
@@ -66,27 +97,29 @@ class Alignments {
             input_lengths, target_lengths);
     require(targets.dim() == 1 || (targets.dim() == 2 && targets.size(0) == batch),
             "targets must be a vector, or have {} rows, but is {}", batch, targets);
-    Shape starts;
-    Shape states;
+    SmallVector<int64_t, 48> table;  // Each sequence's steps, states and first target.
+    int64_t most_states = 0;
     int64_t total = 0;
     for (int64_t n = 0; n < batch; ++n) {
       require(input_lengths[n] >= 0 && input_lengths[n] <= log_probs.size(0),
               "an input length is {}, but log_probs is {}", input_lengths[n], log_probs);
       require(target_lengths[n] >= 0 && target_lengths[n] <= targets.size(-1),
               "a target length is {}, but targets is {}", target_lengths[n], targets);
-      starts.push_back(targets.dim() == 2 ? n * targets.size(1) : total);
-      states.push_back(2 * target_lengths[n] + 1);
+      table.append({input_lengths[n], 2 * target_lengths[n] + 1, targets.dim() == 2 ? 0 : total});
+      most_states = std::max(most_states, 2 * target_lengths[n] + 1);
       total += target_lengths[n];
     }
     require(targets.dim() == 2 || total == targets.numel(),
             "target_lengths add up to {}, but targets is {}", total, targets);
     most_steps_ = std::ranges::max(input_lengths);
-    steps_ = column(input_lengths);
-    states_ = column(states);
-    labels_ = Tensor::allocate({batch, std::ranges::max(states)}, DType::Int64, log_probs.device());
+    const Tensor columns =
+        Tensor::from_host(table.data(), {batch, 3}, DType::Int64, log_probs.device());
+    steps_ = narrowed(columns, 1, 0, 1);
+    states_ = narrowed(columns, 1, 1, 1);
+    labels_ = Tensor::allocate({batch, most_states}, DType::Int64, log_probs.device());
     Launch(labels_.sizes())
-        .indexed_input(reshape(targets, {-1}).to(log_probs.device()), axis_bit(0))
-        .input(column(starts))
+        .indexed_input(targets.to(log_probs.device()), axis_bit(targets.dim() - 1))
+        .input(narrowed(columns, 1, 2, 1))
         .input(states_)
         .coordinate(1)
         .parameter(blank)
@@ -101,21 +134,21 @@ class Alignments {
         });
   }
 
-  // [batch, steps, states]: the logarithm of the probability of the paths up to each state, or on
-  // from it. Both include that state's own step.
+  // [steps, batch, states], up to the longest sequence's end: the logarithm of the probability of
+  // the paths up to each state, or on from it. Both include that state's own step.
   Tensor paths(int64_t direction) const {
-    const int64_t count = most_steps_;
-    const Tensor all = Tensor::allocate({log_probs_.size(0), labels_.size(0), labels_.size(1)},
-                                        compute_dtype(log_probs_.dtype()), log_probs_.device());
-    if (count < all.size(0)) fill_(slice(all, 0, count), -kInfinity);
-    Tensor last = full(labels_.sizes(), -kInfinity, all.options());
-    for (int64_t done = 0; done < count; ++done) {
-      const int64_t step = direction > 0 ? done : count - 1 - done;
-      const Tensor next = select(all, 0, step);
+    const DType type = compute_dtype(log_probs_.dtype());
+    Tensor all = Tensor::allocate({most_steps_, labels_.size(0), labels_.size(1)}, type,
+                                  log_probs_.device());
+    Tensor last = Tensor::allocate(labels_.sizes(), type, all.device());  // Never read.
+    for (int64_t done = 0; done < most_steps_; ++done) {
+      const int64_t step = direction > 0 ? done : most_steps_ - 1 - done;
+      Tensor next = all.view_with(labels_.sizes(), labels_.strides(), step * labels_.numel());
       Launch(labels_.sizes())
+          .borrowing()
           .indexed_input(last, axis_bit(1))
           .indexed_input(labels_, axis_bit(1))
-          .indexed_input(select(log_probs_, 0, step), axis_bit(1))
+          .indexed_input(log_probs_, axis_bit(0) | axis_bit(2))
           .input(steps_)
           .input(states_)
           .coordinate(1)
@@ -123,28 +156,39 @@ class Alignments {
           .option(direction)
           .output(next)
           .map("ctc_loss", step_formula);
-      last = next;
+      last = std::move(next);
     }
-    return transpose(all, 0, 1);
+    return all;
   }
 
-  // An alignment ends at the last label or the last blank.
-  Tensor losses(const Tensor& paths) const {
-    Tensor result = Tensor::allocate({paths.size(0)}, log_probs_.dtype(), paths.device());
-    Launch({paths.size(0), 1, 1})
-        .indexed_input(paths, axis_range(1, 3))
-        .input(unsqueeze(steps_, 1))
-        .input(unsqueeze(states_, 1))
-        .output(with_trailing_axes(result, 2))
-        .map("ctc_loss", [](Trace& t) {
-          const auto ending = [&](int back) {
-            const Expr valid = t.input(1) > 0 && t.input(2) >= back;
-            return where(valid, t.input_at(0, {t.input(1) - 1, t.input(2) - back}, valid),
-                         -kInfinity);
-          };
-          t.output(0, where(t.input(1) == 0 && t.input(2) == 1, 0,
-                            -log_of_sum(ending(1), ending(2), -kInfinity)));
-        });
+  // As ATen has them: [batch, steps, states], with all of log_probs' steps.
+  Shape padded_sizes() const { return {labels_.size(0), log_probs_.size(0), labels_.size(1)}; }
+  Tensor reached_part(const Tensor& padded) const {
+    return transpose(narrowed(padded, 1, 0, most_steps_), 0, 1);
+  }
+  Tensor padded(const Tensor& paths) const {
+    Tensor result = Tensor::allocate(padded_sizes(), log_probs_.dtype(), paths.device());
+    fill_(narrowed(result, 1, most_steps_, result.size(1) - most_steps_), -kInfinity);
+    launch_copy(reached_part(result), paths);
+    return result;
+  }
+
+  Tensor losses(const Tensor& paths, LossReduction reduction, bool zero_infinity) const {
+    const bool reduces = reduction != LossReduction::None;
+    Tensor result =
+        Tensor::allocate(steps_.sizes().first(reduces ? 0 : 1), log_probs_.dtype(), paths.device());
+    Launch launch(steps_.sizes(), reduces ? axis_range(0, 2) : 0);
+    launch.indexed_input(paths, axis_bit(0) | axis_bit(2))
+        .input(steps_)
+        .input(states_)
+        .parameter(steps_.size(0))
+        .option(static_cast<int64_t>(reduction))
+        .option(zero_infinity ? 1 : 0);
+    if (reduces) {
+      launch.row_output(result).reduce("ctc_loss", loss_formula);
+    } else {
+      launch.output(with_trailing_axes(result, 1)).map("ctc_loss", loss_formula);
+    }
     return result;
   }
 
@@ -152,31 +196,40 @@ class Alignments {
   // through log_softmax's derivative leaves it unchanged.
   Tensor gradient(const Tensor& grad, const Tensor& losses, const Tensor& forward,
                   bool zero_infinity) const {
-    const Tensor backward = paths(-1);
-    require(forward.sizes() == backward.sizes() && losses.sizes() == Ints{forward.size(0)} &&
+    require(forward.sizes() == padded_sizes() && losses.sizes() == Ints{forward.size(0)} &&
                 grad.sizes() == losses.sizes(),
             "grad, neg_log_likelihood and log_alpha are {}, {} and {}, which don't suit {}", grad,
             losses, forward, log_probs_);
-    const Tensor log_probs = widened(log_probs_);
-    const Tensor loss = unsqueeze(losses, 1);
-    const Tensor through = transpose(forward + backward, 0, 1);
-    const Tensor classes = expand(labels_, through.sizes());
-    // PyTorch's forward paths may hold anything where ours back from the end are impossible.
-    const Tensor shares = where(transpose(backward, 0, 1) == -kInfinity, 0,
-                                exp(through + loss - gather(log_probs, 2, classes)));
-    Tensor slopes = scatter_add_(exp(log_probs), 2, classes, -shares);
-    slopes = where(loss == kInfinity, zero_infinity ? 0 : std::numeric_limits<double>::quiet_NaN(),
-                   slopes * unsqueeze(grad, 1));
-    const Tensor step =
-        with_trailing_axes(arange(log_probs.size(0), {.device = log_probs.device()}), 2);
-    return contiguous(to(where(step < steps_, slopes, 0), log_probs_.dtype()));
+    const Tensor backward = paths(-1);
+    const Tensor shares = zeros(log_probs_.sizes(), backward.options());
+    Launch(backward.sizes())
+        .input(reached_part(forward))
+        .input(backward)
+        .input(with_trailing_axes(losses, 1))
+        .input(labels_)
+        .indexed_input(narrowed(log_probs_, 0, 0, most_steps_), axis_bit(2))
+        .indexed_output(narrowed(shares, 0, 0, most_steps_), axis_bit(2))
+        .scatter("ctc_loss_backward", share_formula);
+    Tensor result = Tensor::allocate(shares.sizes(), log_probs_.dtype(), shares.device());
+    Launch(result.sizes())
+        .input(log_probs_)
+        .input(shares)
+        .input(with_trailing_axes(grad, 1))
+        .input(with_trailing_axes(losses, 1))
+        .input(steps_)
+        .coordinate(0)
+        .parameter(zero_infinity ? 0 : std::numeric_limits<double>::quiet_NaN())
+        .output(result)
+        .map("ctc_loss_backward", [](Trace& t) {
+          const DType type = t.input(0).type();
+          const Expr slope = (exp(t.input(0)) - t.input(1)) * t.input(2, type);
+          t.output(0, where(t.position(0) >= t.input(4), 0,
+                            where(t.input(3) == kInfinity, t.parameter(0, type), slope)));
+        });
+    return result;
   }
 
  private:
-  Tensor column(Ints values) const {
-    return Tensor::from_host(values.data(), {values.ssize(), 1}, DType::Int64, log_probs_.device());
-  }
-
   Tensor log_probs_;
   int64_t most_steps_;
   Tensor steps_;   // [batch, 1]
@@ -197,7 +250,7 @@ std::tuple<Tensor, Tensor> losses_and_paths(const Tensor& log_probs, const Tenso
   const Alignments alignments(log_probs, targets, lengths_in(input_lengths),
                               lengths_in(target_lengths), blank);
   const Tensor paths = alignments.paths(1);
-  return {alignments.losses(paths), contiguous(to(paths, log_probs.dtype()))};
+  return {alignments.losses(paths, LossReduction::None, false), alignments.padded(paths)};
 }
 
 template <class Lengths>
@@ -214,9 +267,16 @@ Tensor reduced_loss(const Tensor& log_probs, const Tensor& targets, Lengths inpu
                     Lengths target_lengths, int64_t blank, int64_t reduction, bool zero_infinity) {
   const auto lengths = lengths_in(target_lengths);
   const bool has_batch = log_probs.dim() != 2;
+  const auto steps = lengths_in(input_lengths);
+  const Tensor batch = has_batch ? log_probs : unsqueeze(log_probs, 1);
+  if (!wants_gradient({log_probs})) {
+    const Alignments alignments(batch, targets, steps, lengths, blank);
+    const Tensor losses =
+        alignments.losses(alignments.paths(1), loss_reduction(reduction), zero_infinity);
+    return has_batch ? losses : squeeze(losses);
+  }
   Tensor losses =
-      std::get<0>(_ctc_loss(has_batch ? log_probs : unsqueeze(log_probs, 1), targets,
-                            Ints(lengths_in(input_lengths)), Ints(lengths), blank, zero_infinity));
+      std::get<0>(_ctc_loss(batch, targets, Ints(steps), Ints(lengths), blank, zero_infinity));
   if (zero_infinity) losses = where(losses == kInfinity, 0, losses);
   if (loss_reduction(reduction) == LossReduction::Mean) {
     losses = losses / clamp_min(Tensor::from_host(lengths.data(), losses.sizes(), DType::Int64,

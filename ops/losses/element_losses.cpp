@@ -1,6 +1,7 @@
 // Losses that compare each element with its own target.
 #include <tenon/syntax.h>
 
+#include <algorithm>
 #include <numbers>
 
 #include "loss.h"
@@ -8,11 +9,37 @@
 namespace tenon {
 namespace {
 
-template <class Function>
-Tensor loss_of(const char* tag, Span<Value> arguments, int64_t reduction, Function function) {
-  Results fresh(nullptr);
-  const PointwiseRule rule{.accepts = kFloats, .operands = 2};
-  return reduce_losses(pointwise(fresh, tag, rule, arguments, function), reduction);
+// The arguments are the two operands, and then weights that broadcast to them, or numbers. Where
+// nothing needs promoting, the elements' losses are added up without being stored.
+template <size_t Count, class Function>
+Tensor loss_of(const char* tag, const Value (&arguments)[Count], int64_t reduction,
+               Function function) {
+  const Tensor& first = arguments[0].tensor();
+  const auto is_alike = [&](const Value& argument) {
+    const Tensor& tensor = argument.is_tensor() ? argument.tensor() : first;
+    return tensor.dtype() == first.dtype() && tensor.device() == first.device() &&
+           !tensor.is_number();
+  };
+  if (loss_reduction(reduction) == LossReduction::None ||
+      !std::ranges::all_of(arguments, is_alike)) {
+    Results fresh(nullptr);
+    const PointwiseRule rule{.accepts = kFloats, .operands = 2};
+    return reduce_losses(pointwise(fresh, tag, rule, {arguments, Count}, function), reduction);
+  }
+  require_dtype(first.dtype(), kFloats);
+  const Shape sizes = broadcast_sizes(first.sizes(), arguments[1].tensor().sizes());
+  Tensor result = Tensor::allocate({}, first.dtype(), first.device());
+  Launch launch(sizes, axis_range(0, sizes.ssize()));
+  launch.borrowing();
+  for (const Value& argument : arguments) launch.input(argument);
+  launch.parameter(loss_reduction(reduction) == LossReduction::Mean ? element_count(sizes) : 1);
+  launch.row_output(result).reduce(tag, [](Trace& t) {
+    std::array<Expr, Count> inputs;
+    for (size_t i = 0; i < Count; ++i) inputs[i] = t.input(static_cast<int>(i), t.output_dtype(0));
+    const Expr total = t.sum(std::apply(Function(), inputs));
+    t.output(0, total / t.parameter(0, total.type()));
+  });
+  return result;
 }
 
 Tensor squared_error(const Tensor& self, const Tensor& target, int64_t reduction) {

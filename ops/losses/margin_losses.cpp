@@ -1,6 +1,7 @@
 // Losses that ask for one score or distance to beat another by a margin.
 #include <tenon/syntax.h>
 
+#include "indexing/selection.h"
 #include "loss.h"
 #include "normalization/widened.h"
 
@@ -41,11 +42,15 @@ Tensor triplet_margin(const Tensor& anchor, const Tensor& positive, const Tensor
                        reduction);
 }
 
-// [samples, classes], in the compute type.
-Tensor as_rows(const Tensor& scores) {
+void require_scores(const Tensor& scores) {
   require_dtype(scores.dtype(), kFloats);
   require(scores.dim() <= 2 && (scores.dim() == 0 || scores.size(-1) > 0),
           "self must have a rank of at most 2, and some classes, but is {}", scores);
+}
+
+// [samples, classes], in the compute type.
+Tensor as_rows(const Tensor& scores) {
+  require_scores(scores);
   return widened(scores.dim() == 2 ? scores : reshape(scores, {1, -1}));
 }
 
@@ -53,55 +58,113 @@ void require_class_indices(const Tensor& target) {
   require<TypeError>(target.dtype() == DType::Int64, "target must be int64, but is {}", target);
 }
 
-// The gradient of each sample's mean over the classes, as a column.
-Tensor per_class(const Tensor& grad, const Tensor& rows, int64_t reduction) {
-  const int64_t wanted = loss_reduction(reduction) == LossReduction::None ? rows.size(0) : 1;
-  require(grad.numel() == wanted, "grad_output must have {} elements, but is {}", wanted, grad);
-  return reshape(widened(grad), {wanted, 1}) /
-         (loss_reduction(reduction) == LossReduction::Mean ? rows.numel() : rows.size(1));
+// The gradient of a mean over the classes is divided by this. `grad` is checked if it is defined.
+int64_t divisor_for(const Tensor& scores, int64_t reduction, const Tensor& grad = {}) {
+  const bool is_per_sample = loss_reduction(reduction) == LossReduction::None && scores.dim() == 2;
+  const int64_t wanted = is_per_sample ? scores.size(0) : 1;
+  require(!grad.defined() || grad.numel() == wanted, "grad_output must have {} elements, but is {}",
+          wanted, grad);
+  const bool is_mean = loss_reduction(reduction) == LossReduction::Mean;
+  return is_mean || scores.dim() < 2 ? scores.numel() : scores.size(1);
 }
 
-// How far each other class comes within the margin of a sample's one target.
-struct Shortfalls {
-  Shortfalls(const Tensor& self, const Tensor& target, const Scalar& p, const Scalar& margin,
-             const Tensor& weight)
-      : is_squared(p.equals(2)) {
-    require(is_squared || p.equals(1), "p must be 1 or 2, but is {}", Value(p));
-    require_class_indices(target);
-    const Tensor rows = as_rows(self);
-    require(target.dim() <= 1 && target.numel() == rows.size(0),
-            "target must have a class for each row of {}, but is {}", self, target);
-    require(!weight.defined() || (weight.dim() <= 1 && weight.numel() == rows.size(1) &&
-                                  weight.dtype() == self.dtype()),
-            "weight must have a value for each class of {}, but is {}", self, weight);
-    classes = reshape(target, {rows.size(0), 1});
-    amounts = scatter(margin - gather(rows, 1, classes) + rows, 1, classes, 0);
-    amounts = where(amounts > 0, amounts, 0);
-    if (weight.defined()) weights = take(weight, classes);
+// A value for each sample, or one for all.
+Tensor as_column(const Tensor& x) {
+  if (x.numel() == 1) return x;
+  return with_trailing_axes(x.dim() == 1 ? x : reshape(x, {-1}), 1);
+}
+
+// For `Shortfall`. A row is one sample's classes, or else those of all the samples.
+Launch over_classes(const Tensor& self, const Tensor& target, const Scalar& p, const Scalar& margin,
+                    const Tensor& weight, bool by_sample, int64_t divisor) {
+  require(p.equals(1) || p.equals(2), "p must be 1 or 2, but is {}", Value(p));
+  require<TypeError>(!margin.is_complex(), "margin must be real, but is {}", Value(margin));
+  require_class_indices(target);
+  require_scores(self);
+  require(target.dim() <= 1 && target.numel() == (self.dim() == 2 ? self.size(0) : 1),
+          "target must have a class for each row of {}, but is {}", self, target);
+  const Tensor scores = with_an_axis(self);
+  const int64_t last = scores.dim() - 1;
+  require(!weight.defined() || (weight.dim() <= 1 && weight.numel() == scores.size(last) &&
+                                weight.dtype() == self.dtype()),
+          "weight must have a value for each class of {}, but is {}", self, weight);
+  Launch launch(scores.sizes(), axis_range(by_sample ? last : 0, last + 1));
+  launch.input(scores)
+      .input(as_column(target))
+      .indexed_input(scores, axis_bit(last))
+      .indexed_input(weight.defined() ? with_an_axis(weight) : weight, axis_bit(0))
+      .coordinate(last)
+      .option(p.equals(2) ? 1 : 0)
+      .parameter(margin)
+      .parameter(divisor);
+  return launch;
+}
+
+// How far a class comes within the margin of its sample's one target.
+struct Shortfall {
+  explicit Shortfall(const Trace& t) : is_squared(t.option(0) != 0) {
+    const Expr target = t.input(1);
+    const Expr valid = check_index(target, t.input_size(2, 0));
+    const Expr score = t.input(0);
+    is_target = t.position(0) == target;
+    amount = t.parameter(0, score.type()) - t.input_at(2, {target}, valid) + score;
+    counts = amount > 0 && !is_target;
+    weight = t.input_at(3, {target}, valid);
+    divisor = t.parameter(1, score.type());
   }
 
   bool is_squared;
-  Tensor classes;
-  Tensor amounts;
-  Tensor weights;
+  Expr is_target, amount, counts, weight, divisor;
 };
 
 Tensor class_margin(const Tensor& self, const Tensor& target, const Scalar& p, const Scalar& margin,
                     const Tensor& weight, int64_t reduction) {
-  const auto [is_squared, classes, amounts, weights] = Shortfalls(self, target, p, margin, weight);
-  const Tensor losses = mean(weighted(is_squared ? square(amounts) : amounts, weights), Ints{1});
-  return to(reduce_losses(target.dim() == 0 ? squeeze(losses) : losses, reduction), self.dtype());
+  const bool by_sample = loss_reduction(reduction) == LossReduction::None;
+  Launch launch =
+      over_classes(self, target, p, margin, weight, by_sample, divisor_for(self, reduction));
+  Tensor result =
+      Tensor::allocate(by_sample ? target.sizes() : Ints(), self.dtype(), self.device());
+  launch.row_output(result).reduce("multi_margin_loss", [](Trace& t) {
+    const Shortfall s(t);
+    const Expr loss = weighted(s.is_squared ? s.amount * s.amount : s.amount, s.weight);
+    t.output(0, t.sum(where(s.counts, loss, 0)) / s.divisor);
+  });
+  return result;
 }
 
 Tensor class_margin_gradient(const Tensor& grad, const Tensor& self, const Tensor& target,
                              const Scalar& p, const Scalar& margin, const Tensor& weight,
                              int64_t reduction) {
-  const auto [is_squared, classes, amounts, weights] = Shortfalls(self, target, p, margin, weight);
-  const Tensor slopes = (is_squared ? 2 * amounts : amounts > 0) *
-                        weighted(per_class(grad, amounts, reduction), weights);
-  return contiguous(
-      to(reshape(scatter(slopes, 1, classes, -sum(slopes, Ints{1}, true)), self.sizes()),
-         self.dtype()));
+  Launch launch =
+      over_classes(self, target, p, margin, weight, true, divisor_for(self, reduction, grad));
+  Tensor result = Tensor::allocate(self.sizes(), self.dtype(), self.device());
+  launch.input(as_column(grad)).output(result).reduce("multi_margin_loss_backward", [](Trace& t) {
+    const Shortfall s(t);
+    const Expr scale = weighted(t.input(4, s.amount.type()) / s.divisor, s.weight);
+    const Expr slope = where(s.counts, s.is_squared ? 2 * scale * s.amount : scale, 0);
+    t.output(0, where(s.is_target, -t.sum(slope), slope));
+  });
+  return result;
+}
+
+// The gradient is linear in grad_output. With squares it is linear in the counted scores too, and
+// the factors are twice the gradient without them.
+std::tuple<Tensor, Tensor> class_margin_curvature(const Tensor& grad, const Tensor& grad_output,
+                                                  const Tensor& self, const Tensor& target,
+                                                  const Scalar& p, const Scalar& margin,
+                                                  const Tensor& weight, int64_t reduction) {
+  const auto slopes = [&](const Tensor& scale, const Scalar& power) {
+    return atleast_2d(
+        multi_margin_loss_backward(scale, self, target, power, margin, weight, reduction));
+  };
+  const Tensor rows = atleast_2d(grad);
+  const Tensor by_sample = sum(rows * slopes(ones_like(grad_output), p), Ints{1});
+  const Tensor of_output =
+      reshape(grad_output.numel() == 1 ? sum(by_sample) : by_sample, grad_output.sizes());
+  if (p.equals(1)) return {of_output, Tensor()};
+  const Tensor classes = reshape(target, {rows.size(0), 1});
+  const Tensor terms = 2 * slopes(grad_output, 1) * (rows - gather(rows, 1, classes));
+  return {of_output, reshape(scatter(terms, 1, classes, -sum(terms, Ints{1}, true)), self.sizes())};
 }
 
 // How often each class is listed for each sample. A list ends at its first -1.
@@ -126,7 +189,7 @@ Tensor label_counts(const Tensor& self, const Tensor& rows, const Tensor& target
         t.output(0, is_listed);
         t.output(1, where(is_listed, t.input(0), 0));
       });
-  return scatter_add(zeros_like(listed), 1, classes, listed);
+  return scatter_add_(zeros_like(listed), 1, classes, listed);
 }
 
 // For each class, the sum over all classes of a formula. Its inputs are a score and a count for the
@@ -169,7 +232,8 @@ Tensor label_margin_gradient(const Tensor& grad, const Tensor& self, const Tenso
   const Tensor slopes = over_pairs(rows, label_counts(self, rows, target), [](Trace& t) {
     t.output(0, t.sum(pair_weight(t, 0, 2) - pair_weight(t, 2, 0)));
   });
-  return to(reshape(slopes * per_class(grad, rows, reduction), self.sizes()), self.dtype());
+  const int64_t divisor = divisor_for(self, reduction, grad);
+  return to(reshape(slopes * (widened(as_column(grad)) / divisor), self.sizes()), self.dtype());
 }
 
 }  // namespace
@@ -191,14 +255,23 @@ void define_margin_losses(Definitions& d) {
     t[4,5], t[4,5], t[4,5]
     t[4,5], t[1,5], t[4,5], 2.0, 1, 0.125, True, 0
     !t[4,5], t[5], t[4,5])");
-  d.define("multi_margin_loss", class_margin).samples(R"(
+  d.define("multi_margin_loss", class_margin)
+      .derivative("self <- grad, self, target, p, margin, weight, reduction",
+                  multi_margin_loss_backward)
+      .no_derivative("weight")
+      .samples(R"(
     t[4,5], int64[4]:0..5
     t[4,5], int64[4]:0..5, 2, 0.5, t[5]:0..2, 0
     t[5], int64[]:{2}, reduction=0
     t[5], int64[1]:{2}, reduction=0
     !t[2,5], int64[2]:{0,5}
     !t[2,5], int64[2]:0..5, 3)");
-  d.define("multi_margin_loss_backward", class_margin_gradient).samples(R"(
+  d.define("multi_margin_loss_backward", class_margin_gradient)
+      .derivative(
+          "grad_output, self <- grad, grad_output, self, target, p, margin, weight, reduction",
+          class_margin_curvature)
+      .no_derivative("weight")
+      .samples(R"(
     t[], t[4,5], int64[4]:0..5, 1, 1
     t[4], t[4,5], int64[4]:0..5, 2, 0.5, t[5]:0..2, 0
     !t[], t[2,5], int64[2]:{0,5}, 1, 1)");
