@@ -91,9 +91,35 @@ std::vector<Tensor> pairs_of_rows(const Tensor& self) {
                              {.dtype = DType::Int64, .device = self.device()}));
 }
 
-Tensor distances_within(const Tensor& self, double p) {
-  const std::vector<Tensor> pairs = pairs_of_rows(self);
-  return index(_cdist_forward(self, self, p, std::nullopt), pairs);
+// The same pair, from how many come after it. Counting back, row n has n + 1 pairs, so the root of
+// twice that number is near n + 0.5 to n + 1.5, which a float tells for a million rows.
+std::pair<Expr, Expr> pair_before(const Expr& later, const Expr& rows) {
+  const auto pairs_in = [](const Expr& n) { return (n * (n + 1)) >> 1; };
+  Expr n = cast(sqrt(cast(later + later, DType::Float32)), DType::Int64);
+  n = n - cast(pairs_in(n) > later, DType::Int64);
+  return {rows - 2 - n, rows - 1 - (later - pairs_in(n))};
+}
+
+Tensor distances_within(Results& results, const Tensor& self, double p) {
+  require(self.dim() == 2, "self must be a matrix, but is {}", self);
+  require_rows(self, self, p);
+  constexpr int64_t kMostRows = 1 << 20;  // Their distances take terabytes.
+  require(self.size(0) <= kMostRows || self.device().is_meta(),
+          "self can have at most {} rows, but is {}", kMostRows, self);
+  const int64_t count = checked_multiply(self.size(0), self.size(0) - 1) / 2;
+  Tensor result = results.make(0, {count}, self.dtype(), self.device());
+  Launch({count, self.size(1)}, axis_bit(1))
+      .indexed_input(contiguous(self), axis_bit(0))
+      .coordinate(0)
+      .option(self.size(1) == 0 ? kOne : classify_order(p, self.size(1)))
+      .parameter(p)
+      .parameter(count - 1)
+      .row_output(result)
+      .reduce("pdist", [](Trace& t) {
+        const auto [i, j] = pair_before(t.parameter(1) - t.position(0), t.input_size(0, 0));
+        t.output(0, norm_of(t, t.input_at(0, {i}, true) - t.input_at(0, {j}, true)));
+      });
+  return result;
 }
 
 Tensor distances_within_gradient(const Tensor& grad, const Tensor& self, double p,
@@ -151,7 +177,9 @@ void define_distances(Definitions& d) {
      return cdist(x1, x2);
    }).samples("float64[4,7], float64[5,7]");
   for (const char* name : {"pdist", "_pdist_forward"}) {
-    d.define(name, distances_within).samples(R"(
+    d.define(name, distances_within)
+        .derivative("self <- grad, self, p, result", _pdist_backward)
+        .samples(R"(
     t[5,7]
     float32[4,3], 1.5
     float32[4,3], inf

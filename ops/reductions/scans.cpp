@@ -39,17 +39,37 @@ Tensor running_total(Results& results, const Tensor& self, int64_t dim,
   return result;
 }
 
-// log(exp(a) + exp(b)), for the parts of a real or complex pair.
+// The real or complex number that a state's parts make, and the reverse.
+Expr joined_parts(Span<Expr> parts) {
+  return parts.size() == 2 ? complex(parts[0], parts[1]) : parts[0];
+}
+Exprs parts_of(const Expr& a, const Expr& b) {
+  return is_complex(a.type()) ? Exprs{real(a), imag(a), real(b), imag(b)} : Exprs{a, b};
+}
+
+// A sum of exponentials is exp(largest) * (1 + excess), so adding two takes no logarithm.
 Exprs add_exponentials(Span<Expr> earlier, Span<Expr> later) {
-  const bool has_parts = earlier.size() == 2;
-  const Expr a = has_parts ? complex(earlier[0], earlier[1]) : earlier[0];
-  const Expr b = has_parts ? complex(later[0], later[1]) : later[0];
-  const Expr is_rising = real(a) < real(b);
+  const size_t count = earlier.size() / 2;
+  const Expr a = joined_parts(earlier.first(count));
+  const Expr b = joined_parts(later.first(count));
+  const Expr a_excess = joined_parts(earlier.last(count));
+  const Expr b_excess = joined_parts(later.last(count));
+  const Expr is_rising = !isnan(a) && (real(a) < real(b) || isnan(b));
   const Expr high = where(is_rising, b, a);
   const Expr low = where(is_rising, a, b);
-  const Expr sum = where(isinf(real(low)), high, high + log1p(exp(low - high)));
-  const Expr kept = where(isnan(a), a, where(isnan(b), b, sum));
-  return has_parts ? Exprs{real(kept), imag(kept)} : Exprs{kept};
+  const Expr share = (1 + where(is_rising, a_excess, b_excess)) * exp(low - high);
+  const Expr is_lost = isinf(real(low)) || isinf(real(high)) || isnan(high);
+  return parts_of(high, where(is_rising, b_excess, a_excess) + where(is_lost, 0, share));
+}
+
+void log_sum_formula(Trace& t) {
+  const Expr x = is_half(t.input_dtype(0)) ? t.input(0) : running_input(t);
+  const Exprs values = parts_of(x, cast(0, x.type()));
+  const std::array<Scalar, 4> nothing{-kInfinity, 0, 0, 0};
+  const Exprs states = t.combine(values, {nothing.data(), values.size()}, add_exponentials);
+  const Span<Expr> parts = states;
+  const size_t count = parts.size() / 2;
+  t.output(0, joined_parts(parts.first(count)) + log1p(joined_parts(parts.last(count))));
 }
 
 // A complex logarithm's turn of 2 pi depends on the order of the sum. PyTorch adds one by one, so
@@ -74,13 +94,7 @@ Tensor running_log_sum(Results& results, const Tensor& self, int64_t dim) {
   Tensor result = results.make(0, self.sizes(), self.dtype(), self.device());
   const bool has_turns = is_complex(self.dtype()) && row != 0;
   const Tensor sums = has_turns ? empty_like(result) : result;
-  scan_along(Launch(self.sizes(), row), self).output(sums).scan("logcumsumexp", [](Trace& t) {
-    constexpr double kNothing = -kInfinity;
-    const Expr x = running_input(t);
-    if (!is_complex(x.type())) return t.output(0, t.combine({x}, {kNothing}, add_exponentials)[0]);
-    const Exprs parts = t.combine({real(x), imag(x)}, {kNothing, 0}, add_exponentials);
-    t.output(0, complex(parts[0], parts[1]));
-  });
+  scan_along(Launch(self.sizes(), row), self).output(sums).scan("logcumsumexp", log_sum_formula);
   if (has_turns) {
     Launch(self.sizes(), row)
         .input(self)
@@ -109,12 +123,14 @@ std::tuple<Tensor, Tensor> running_extreme(Results& results, const Tensor& self,
   Launch(self.sizes(), row)
       .input(self)
       .coordinate(dim)
+      .option(self.numel() <= INT32_MAX ? 1 : 0)
       .output(values)
       .output(places)
       .scan(Largest ? "cummax" : "cummin", [](Trace& t) {
         const Expr x = t.input(0);
         const Scalar weakest = Largest ? lowest_value(x.type()) : highest_value(x.type());
-        const Exprs best = t.combine({x, t.position(0)}, {weakest, -1}, later_extreme<Largest>);
+        const Expr place = cast(t.position(0), t.option(0) != 0 ? DType::Int32 : DType::Int64);
+        const Exprs best = t.combine({x, place}, {weakest, -1}, later_extreme<Largest>);
         t.output(0, best[0]);
         t.output(1, best[1]);
       });
