@@ -5,6 +5,7 @@
 
 #include "embedding_bag.h"
 #include "normalization/widened.h"
+#include "reductions/norms.h"
 #include "selection.h"
 
 namespace tenon {
@@ -18,8 +19,9 @@ Tensor summed_by_index(const Tensor& rows, const Tensor& indices, int64_t count,
   index_add_(table, 0, indices, to(rows, *options.dtype));
   if (by_frequency) {
     const Tensor uses =
-        index_add_(zeros({count}, options), 0, indices, ones(indices.sizes(), options));
-    table = table / unsqueeze(clamp_min(uses, 1), 1);
+        zeros({count, 1}, {.dtype = real_dtype(table.dtype()), .device = rows.device()});
+    select_slices(uses, 0, indices).write("index_add", 1, TENON_SCATTER_ADD);
+    table = table / clamp_min_(uses, 1);
   }
   if (padding_index >= 0 && padding_index < count) zero_(select(table, 0, padding_index));
   return to(table, rows.dtype());
@@ -40,24 +42,70 @@ Tensor table_gradient(const Tensor& grad, const Tensor& indices, int64_t count,
       grad, indices, count, padding_index, by_frequency);
 }
 
+// A column with each chosen row's number once, and -1 elsewhere. It is as long as the table or the
+// list of indices, whichever is shorter.
+Tensor distinct_rows(const Tensor& indices, int64_t count) {
+  const bool by_row = indices.numel() >= count;
+  const Tensor marks = Tensor::allocate({count}, DType::Int64, indices.device());
+  if (by_row) fill_(marks, -1);
+  // Each index claims its row, with the row's number or else with its own place.
+  static constexpr auto kRow = [](const Trace& t) {
+    const Expr index = t.input(0, DType::Int64);
+    const Expr row = where(index < 0, index + t.parameter(0), index);
+    return std::pair(row, check_index(row, t.parameter(0)));
+  };
+  Launch claims(indices.sizes());
+  claims.input(indices).parameter(count).coordinate(0).option(by_row ? 1 : 0);
+  claims.indexed_output(marks, axis_bit(0)).scatter("embedding_renorm", [](Trace& t) {
+    const auto [row, valid] = kRow(t);
+    t.output_at(0, {row}, valid, t.option(0) != 0 ? row : t.position(0), TENON_SCATTER_SET);
+  });
+  if (by_row) return with_trailing_axes(marks, 1);
+  const Tensor rows = Tensor::allocate(indices.sizes(), DType::Int64, indices.device());
+  Launch winners(indices.sizes());
+  winners.input(indices).parameter(count).coordinate(0).indexed_input(marks, axis_bit(0));
+  winners.output(rows).map("embedding_renorm", [](Trace& t) {
+    const auto [row, valid] = kRow(t);
+    t.output(0, where(valid && t.input_at(1, {row}, valid) == t.position(0), row, -1));
+  });
+  return with_trailing_axes(rows, 1);
+}
+
 Tensor limit_norms(const Tensor& self, const Tensor& indices, double max_norm, double norm_type) {
-  constexpr double kMargin = 1e-7;
   require<NotImplementedError>(!wants_gradient({self}),
                                "it has no derivative; call it with gradients off");
   require(self.dim() == 2, "self must be a matrix, not {}", self);
+  require_dtype(self.dtype(), kFloats | kComplexes);
   require_index(indices);
-  const Tensor flat = reshape(indices, {-1});
-  const auto factors_for = [&](const Tensor& rows) {
-    const Tensor norms = widened(linalg_vector_norm(rows, norm_type, Ints{1}, true));
-    return where(norms > max_norm, max_norm / (norms + kMargin), 1);
-  };
-  if (flat.numel() > self.size(0)) {  // A pass over the table is less work.
-    const Tensor used = new_zeros(self, {self.size(0), 1}, {.dtype = DType::Bool});
-    index_put_(used, {flat}, new_ones(used, {}));
-    return copy_(self, where(used, to(self * factors_for(self), self.dtype()), self));
-  }
-  const Tensor rows = index(self, {flat});
-  index_put_(self, {flat}, to(rows * factors_for(rows), self.dtype()));
+  const Tensor rows = distinct_rows(reshape(indices, {-1}).to(self.device()), self.size(0));
+  const Tensor factors =
+      Tensor::allocate(rows.sizes(), compute_dtype(real_dtype(self.dtype())), self.device());
+  Launch({rows.size(0), self.size(1)}, axis_bit(1))
+      .input(rows)
+      .indexed_input(self, axis_bit(0))
+      .option(classify_order(norm_type, self.size(1)))
+      .parameter(norm_type)
+      .parameter(max_norm)
+      .row_output(factors)
+      .reduce("embedding_renorm", [](Trace& t) {
+        constexpr double kMargin = 1e-7;
+        const Expr row = t.input(0);
+        const Expr norm =
+            convert(norm_of(t, t.input_at(1, {row}, row >= 0)), real_dtype(t.input_dtype(1)));
+        const Expr limit = t.parameter(1, norm.type());
+        t.output(0, where(row >= 0 && norm > limit, limit / (norm + kMargin), 1));
+      });
+  const Tensor parts = is_complex(self.dtype()) ? view_as_real(self) : self;
+  Shape chosen(parts.sizes());
+  chosen[0] = rows.size(0);
+  Launch(chosen)
+      .input(with_trailing_axes(rows, parts.dim() - 2))
+      .input(with_trailing_axes(factors, parts.dim() - 2))
+      .indexed_output(parts, axis_bit(0))
+      .scatter("embedding_renorm", [](Trace& t) {
+        t.output_at(0, {t.input(0)}, t.input(0) >= 0 && t.input(1) != 1, t.input(1),
+                    TENON_SCATTER_MUL);
+      });
   return self;
 }
 

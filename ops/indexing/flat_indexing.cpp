@@ -4,13 +4,21 @@
 namespace tenon {
 namespace {
 
+// Dividing each index into coordinates beats a contiguous copy unless the indices are many.
+bool is_better_copied(const Tensor& self, const Tensor& index) {
+  constexpr int64_t kElementsForIndex = 4;
+  return !self.is_contiguous() && index.numel() > self.numel() / kElementsForIndex;
+}
+
 Selection select_flat(const Tensor& self, const Tensor& index) {
   require_int64_index(index);
-  return {index.sizes(), reshape(self, {-1}), axis_bit(0), {index}, Negatives::FromTheEnd};
+  const Tensor tensor = self.is_contiguous() ? self.view_contiguous({self.numel()}) : self;
+  return {index.sizes(), tensor, axis_range(0, tensor.dim()), {index}, Negatives::FromTheEnd};
 }
 
 Tensor take_flat(Results& results, const Tensor& self, const Tensor& index) {
-  const Selection selection = select_flat(self, index);
+  const Selection selection =
+      select_flat(is_better_copied(self, index) ? contiguous(self) : self, index);
   Tensor result = results.make(0, index.sizes(), self.dtype(), self.device());
   selection.read("take", result);
   return result;
@@ -20,11 +28,11 @@ Tensor put_flat(const Tensor& self, const Tensor& index, const Tensor& source, b
   require_same_dtype(self, source);
   require<IndexError>(source.numel() == index.numel(), "there are {} values for {} indices",
                       source.numel(), index.numel());
-  const Tensor target = contiguous(self);
+  const Tensor target = is_better_copied(self, index) ? contiguous(self) : self;
   select_flat(target, index)
       .write("put", reshape(source, index.sizes()),
              accumulate ? TENON_SCATTER_ADD : TENON_SCATTER_SET);
-  return copy_(self, target);
+  return target.is_same(self) ? self : copy_(self, target);
 }
 
 }  // namespace

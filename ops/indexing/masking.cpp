@@ -1,24 +1,38 @@
 // Operators that number the true elements of a mask: a scan, and then a gather.
+#include <bit>
+
 #include "segments.h"
 
 namespace tenon {
 namespace {
 
+// Below this, n / size is n * multiplier >> shift, which is much faster than a division.
+constexpr int64_t kMostMultiplied = INT32_MAX;
+
 // A row for each nonzero element, as far as there is room, and then the filler.
 void write_places(const Tensor& result, const Tensor& self, const Nonzeros& nonzeros,
                   int64_t filler) {
   Launch launch = nonzeros.launch(result.size(0));
-  launch.option(self.dim()).parameter(filler);
+  const bool multiplies = self.numel() <= kMostMultiplied;
+  launch.option(self.dim()).option(multiplies ? 1 : 0).parameter(filler);
   for (int64_t axis = 0; axis < self.dim(); ++axis) {
-    launch.parameter(std::max<int64_t>(self.size(axis), 1));
+    const int64_t size = self.numel() > 0 ? self.size(axis) : 1;
+    const auto shift = multiplies ? 31 + std::bit_width<uint64_t>(size - 1) : 0;
+    launch.parameter(size)
+        .parameter(((int64_t{1} << shift) - 1) / size + 1)
+        .parameter(int64_t{shift});
     launch.output(result.view_with({result.size(0)}, {result.stride(0)},
                                    result.storage_offset() + axis * result.stride(1)));
   }
   launch.map("nonzero", [](Trace& t) {
     auto [place, exists] = Nonzeros::trace(t);
     for (auto axis = static_cast<int>(t.option(2)) - 1; axis >= 0; --axis) {
-      const Expr size = t.parameter(1 + axis);
-      const Expr outer = axis > 0 ? place / size : Expr(0);
+      const Expr size = t.parameter(1 + 3 * axis);
+      Expr outer = 0;
+      if (axis > 0) {
+        outer = t.option(3) != 0 ? (place * t.parameter(2 + 3 * axis)) >> t.parameter(3 + 3 * axis)
+                                 : place / size;
+      }
       t.output(axis, where(exists, place - outer * size, t.parameter(0)));
       place = outer;
     }
@@ -35,7 +49,7 @@ Tensor places_of_nonzeros(Results& results, const Tensor& self) {
 
 Tensor first_places(Results& results, const Tensor& self, int64_t count, int64_t filler) {
   Tensor result = results.make(0, {count, self.dim()}, DType::Int64, self.device());
-  write_places(result, self, Nonzeros(self), filler);
+  if (result.numel() > 0) write_places(result, self, Nonzeros(self), filler);
   return result;
 }
 

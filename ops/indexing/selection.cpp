@@ -1,14 +1,18 @@
 #include "selection.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace tenon {
 namespace {
 
-// The indices are a launch's first inputs, and their count and `Negatives` its first options.
+// The indices are a launch's first inputs. Its first options are their count, `Negatives`, and the
+// count of axes.
 Launch& add_indices(Launch& launch, const Selection& selection) {
   for (const Tensor& index : selection.indices) launch.input(index);
-  return launch.option(selection.indices.ssize()).option(static_cast<int64_t>(selection.negatives));
+  return launch.option(selection.indices.ssize())
+      .option(static_cast<int64_t>(selection.negatives))
+      .option(std::popcount(selection.axes));
 }
 
 struct Place {
@@ -18,17 +22,43 @@ struct Place {
 
 template <class SizeOf>
 Place trace_place(const Trace& t, const SizeOf& size_of) {
+  const auto count = static_cast<int>(t.option(0));
+  const auto rank = static_cast<int>(t.option(2));
   Place place;
-  for (int n = 0; n < t.option(0); ++n) {
+  for (int n = 0; n < count; ++n) {
+    Expr size = size_of(n);
+    for (int later = count; later < rank; ++later) size = size * size_of(later);
     Expr index = t.input(n, DType::Int64);
     if (static_cast<Negatives>(t.option(1)) == Negatives::FromTheEnd) {
-      index = where(index < 0, index + size_of(n), index);
+      index = where(index < 0, index + size, index);
     }
-    const Expr valid = check_index(index, size_of(n));
+    const Expr valid = check_index(index, size);
     place.valid = n == 0 ? valid : place.valid && valid;
     place.indices.push_back(index);
   }
+  for (int axis = rank - 1; axis >= count; --axis) {
+    const Expr outer = place.indices[0] / size_of(axis);
+    const Expr inner = place.indices[0] - outer * size_of(axis);
+    place.indices[0] = outer;
+    place.indices.insert(1, inner);
+  }
   return place;
+}
+
+// An axis before the last along which both the tensor and the values are contiguous, or -1. With
+// one indexed axis, only writes along that can meet, so the axes' order decides nothing.
+int64_t better_last_axis(const Selection& selection, const Value& values) {
+  const Tensor& tensor = selection.tensor;
+  const int64_t rank = selection.sizes.ssize();
+  if (tensor.dim() != rank || rank < 2 || !std::has_single_bit(selection.axes) ||
+      tensor.stride(-1) == 1 || !values.is_tensor() || values.tensor().sizes() != selection.sizes) {
+    return -1;
+  }
+  for (int64_t axis = 0; axis < rank - 1; ++axis) {
+    if (tensor.stride(axis) == 1 && values.tensor().stride(axis) == 1 && selection.sizes[axis] > 1)
+      return axis;
+  }
+  return -1;
 }
 
 }  // namespace
@@ -78,6 +108,18 @@ void Selection::write(const char* tag, const Value& values, uint8_t rule,
     wide.write(tag, values, rule, scale);
     return launch_copy(tensor, wide.tensor);
   }
+  if (const int64_t axis = better_last_axis(*this, values); axis >= 0) {
+    const auto turned = [&](const Tensor& x) { return transpose(x, axis, -1); };
+    const Tensor source = turned(values.tensor());
+    const int64_t last = sizes.ssize() - 1;
+    const Axes both = axis_bit(axis) | axis_bit(last);
+    const Selection other{source.sizes(),
+                          turned(tensor),
+                          (axes & both) != 0 ? axes ^ both : axes,
+                          {turned(expand(indices[0], sizes))},
+                          negatives};
+    return other.write(tag, source, rule, scale);
+  }
   Launch launch(sizes);
   add_indices(launch, *this).input(values).input(scale.equals(1) ? Value() : Value(scale));
   launch.option(rule).indexed_output(tensor, axes).scatter(tag, [](Trace& t) {
@@ -89,7 +131,7 @@ void Selection::write(const char* tag, const Value& values, uint8_t rule,
     if (const Expr scale = t.input(source + 1, dtype); scale.defined()) {
       value = convert(value * convert(scale, dtype), dtype);
     }
-    t.output_at(0, place.indices, place.valid, value, static_cast<uint8_t>(t.option(2)));
+    t.output_at(0, place.indices, place.valid, value, static_cast<uint8_t>(t.option(3)));
   });
 }
 

@@ -15,7 +15,8 @@ struct Selection {
   Shape sizes;    // Of what is chosen.
   Tensor tensor;  // As an indexed input of a launch over `sizes`.
   Axes axes;
-  SmallVector<Tensor, 4> indices;  // One for each of the axes; they broadcast to `sizes`.
+  // One for each of the axes, or one row-major place among them all. They broadcast to `sizes`.
+  SmallVector<Tensor, 4> indices;
   Negatives negatives = Negatives::OutOfRange;
 
   // These fail with an IndexError, and go nowhere near the element, if an index is out of range.
