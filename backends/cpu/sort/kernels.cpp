@@ -29,6 +29,19 @@ HWY_INLINE hn::Vec<D> resized(D d, V v) {
   }
 }
 
+// These two touch no more than `left` elements.
+template <class D>
+HWY_INLINE hn::Vec<D> load(D d, const hn::TFromD<D>* from, int64_t left) {
+  return HWY_LIKELY(left >= int64_t{hn::MaxLanes(D())}) ? hn::LoadU(d, from)
+                                                        : hn::LoadN(d, from, left);
+}
+
+template <class D>
+HWY_INLINE void store(hn::Vec<D> v, D d, hn::TFromD<D>* to, int64_t left) {
+  HWY_LIKELY(left >= int64_t{hn::MaxLanes(D())}) ? hn::StoreU(v, d, to)
+                                                 : hn::StoreN(v, d, to, left);
+}
+
 template <class Bits, class T>
 void rank_keys(const Bits* keys, int64_t count, const Ranking& ranking, T* ranks) {
   const Tag<T> d;
@@ -38,13 +51,11 @@ void rank_keys(const Bits* keys, int64_t count, const Ranking& ranking, T* ranks
   const auto beyond = hn::Set(d, static_cast<T>(ranking.sign + ranking.beyond));
   const auto flip = hn::Set(d, static_cast<T>(ranking.flip));
   for (int64_t i = 0; i < count; i += kLanes<T>) {
-    const auto bits = resized(d, i + kLanes<T> <= count ? hn::LoadU(stored, keys + i)
-                                                        : hn::LoadN(stored, keys + i, count - i));
+    const auto bits = resized(d, load(stored, keys + i, count - i));
     const auto magnitude = hn::AndNot(sign, bits);
     const auto rank =
         hn::IfThenElse(hn::Eq(magnitude, bits), hn::Add(sign, bits), hn::Sub(sign, magnitude));
-    hn::StoreU(hn::Xor(hn::IfThenElse(hn::Gt(magnitude, largest), beyond, rank), flip), d,
-               ranks + i);
+    store(hn::Xor(hn::IfThenElse(hn::Gt(magnitude, largest), beyond, rank), flip), d, ranks + i, count - i);
   }
 }
 
@@ -58,20 +69,21 @@ void rank(const void* keys, int key_size, int64_t count, const Ranking& ranking,
 }
 
 template <class T>
-Survey<T> survey(T* ranks, int64_t count) {
+Survey<T> survey(const T* ranks, int64_t count) {
   const Tag<T> d;
   const auto last = hn::Set(d, ranks[count - 1]);
-  hn::StoreU(last, d, ranks + count);
   auto least = last;
   auto most = last;
   auto varying = hn::Zero(d);
   auto falls = hn::MaskFalse(d);
   for (int64_t i = 0; i < count; i += kLanes<T>) {
-    const auto some = hn::LoadU(d, ranks + i);
+    const bool is_inner = i + kLanes<T> < count;
+    const auto some = is_inner ? hn::LoadU(d, ranks + i) : hn::LoadNOr(last, d, ranks + i, count - i);
+    const auto next = is_inner ? hn::LoadU(d, ranks + i + 1) : hn::LoadNOr(last, d, ranks + i + 1, count - i - 1);
     least = hn::Min(least, some);
     most = hn::Max(most, some);
     varying = hn::Or(varying, hn::Xor(some, last));
-    falls = hn::Or(falls, hn::Gt(some, hn::LoadU(d, ranks + i + 1)));
+    falls = hn::Or(falls, hn::Gt(some, next));
   }
 
   const T steady = hn::ReduceMin(d, hn::AndNot(varying, hn::Sub(varying, hn::Set(d, 1))));
@@ -85,9 +97,9 @@ void pack(const Rank* ranks, int64_t begin, int64_t end, Packing<Rank, Word> pac
   const hn::Rebind<Word, Tag<Wider>> to;
   auto places = hn::Iota(to, begin);
   for (int64_t i = begin; i < end; i += kLanes<Wider>) {
-    const auto excess = hn::Sub(hn::LoadU(from, ranks + i), hn::Set(from, packing.least));
+    const auto excess = hn::Sub(load(from, ranks + i, end - i), hn::Set(from, packing.least));
     const auto top = resized(to, hn::ShiftRightSame(excess, packing.shift));
-    hn::StoreU(hn::Or(hn::ShiftLeftSame(top, packing.place_bits), places), to, words + i);
+    store(hn::Or(hn::ShiftLeftSame(top, packing.place_bits), places), to, words + i, end - i);
     places = hn::Add(places, hn::Set(to, kLanes<Wider>));
   }
 }
@@ -96,7 +108,7 @@ template <class T>
 int64_t find_at_most(const T* values, int64_t from, int64_t count, T limit) {
   const Tag<T> d;
   for (; from < count; from += kLanes<T>) {
-    const auto found = hn::Le(hn::LoadU(d, values + from), hn::Set(d, limit));
+    const auto found = hn::Le(load(d, values + from, count - from), hn::Set(d, limit));
     if (!hn::AllFalse(d, found)) return from + hn::FindKnownFirstTrue(d, found);
   }
   return count;
@@ -106,7 +118,7 @@ template <class T>
 int64_t find_tie(const T* words, int64_t from, int64_t count, int place_bits) {
   const Tag<T> d;
   for (; from < count - 1; from += kLanes<T>) {
-    const auto change = hn::Xor(hn::LoadU(d, words + from), hn::LoadU(d, words + from + 1));
+    const auto change = hn::Xor(load(d, words + from, count - from), load(d, words + from + 1, count - from - 1));
     const auto found = hn::Lt(change, hn::Set(d, T{1} << place_bits));
     if (hn::AllFalse(d, found)) continue;
     from += hn::FindKnownFirstTrue(d, found);

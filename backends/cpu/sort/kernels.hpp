@@ -7,8 +7,6 @@
 
 namespace tenon::cpu::sorting {
 
-// The loops take whole vectors, so an array of ranks or words has room for this many more.
-constexpr int64_t kSlack = 32;
 // How many short rows are ordered together. No vector has more lanes.
 constexpr int64_t kBatch = 16;
 
@@ -49,8 +47,7 @@ template <class T>
 struct Kernels {
   // Keys of 1 to 4 bytes have ranks of 4. Those of the ranks' size may be ranked in place.
   void (*rank)(const void* keys, int key_size, int64_t count, const Ranking& ranking, T* ranks);
-  // Overwrites the slack.
-  Survey<T> (*survey)(T* ranks, int64_t count);
+  Survey<T> (*survey)(const T* ranks, int64_t count);
   std::tuple<Pack<T, uint32_t>, Pack<T, uint64_t>> pack;
   // These two give the first such index from `from` on, or else at least `count`.
   int64_t (*find_at_most)(const T* values, int64_t from, int64_t count, T limit);

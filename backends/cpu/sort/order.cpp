@@ -118,8 +118,8 @@ class Sorter {
 }  // namespace
 
 template <class Rank>
-Order order_of(Rank* ranks, int64_t count, int64_t k, int exponent_bits, int threads,
-               void* memory) {
+Order order_of(const Rank* ranks, int64_t count, int64_t k, int exponent_bits, int threads,
+               Words words) {
   const Survey<Rank> survey = kernels<Rank>().survey(ranks, count);
   const int place_bits = std::bit_width<uint64_t>(count - 1);
   const int rank_bits =
@@ -128,13 +128,13 @@ Order order_of(Rank* ranks, int64_t count, int64_t k, int exponent_bits, int thr
   const int telling_bits = exponent_bits + place_bits + 3;
   if (place_bits + std::clamp(rank_bits, 1, telling_bits) <= 32) {
     return Sorter<Rank, uint32_t>(ranks, survey, place_bits)
-        .sort(static_cast<uint32_t*>(memory), count, k, threads);
+        .sort(words.narrow, count, k, threads);
   }
   return Sorter<Rank, uint64_t>(ranks, survey, place_bits)
-      .sort(static_cast<uint64_t*>(memory), count, k, threads);
+      .sort(words.wide, count, k, threads);
 }
 
-template Order order_of(uint32_t*, int64_t, int64_t, int, int, void*);
-template Order order_of(uint64_t*, int64_t, int64_t, int, int, void*);
+template Order order_of(const uint32_t*, int64_t, int64_t, int, int, Words);
+template Order order_of(const uint64_t*, int64_t, int64_t, int, int, Words);
 
 }  // namespace tenon::cpu::sorting

@@ -10,14 +10,11 @@ namespace tenon::cpu::sorting {
 
 constexpr int64_t kKeysPerThread = 4096;  // Fewer don't repay waking a thread.
 
-// Shares a row's places among threads, in ranges that start on whole vectors.
+// Shares a row's places among threads.
 template <class Body>
 void in_parts(int threads, int64_t count, const Body& body) {
   if (threads == 1) return body(0, count);
-  plugin::parallel_for(
-      threads, ceil_div(count, kKeysPerThread), 4, [&](int64_t begin, int64_t end) {
-        body(begin * kKeysPerThread, std::min(end * kKeysPerThread, count));
-      });
+  plugin::parallel_for(threads, count, 4 * kKeysPerThread, body);
 }
 
 // Places in their order, as the low bits of words of either size.
@@ -33,8 +30,14 @@ struct Order {
   uint64_t place_mask;
 };
 
-// The first k of the order. `memory` is for `count + kSlack` words of 64 bits.
+// Room for a word for each rank, in either size. Only one is used.
+struct Words {
+  uint32_t* narrow;
+  uint64_t* wide;
+};
+
+// The first k of the order.
 template <class Rank>
-Order order_of(Rank* ranks, int64_t count, int64_t k, int exponent_bits, int threads, void* memory);
+Order order_of(const Rank* ranks, int64_t count, int64_t k, int exponent_bits, int threads, Words words);
 
 }  // namespace tenon::cpu::sorting

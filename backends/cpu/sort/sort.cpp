@@ -3,11 +3,13 @@
 #include "sort/sort.hpp"
 
 #include <hwy/contrib/sort/vqsort.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <array>
 #include <cstddef>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <tenon/plugin/guard.hpp>
 #include <type_traits>
@@ -42,6 +44,17 @@ std::optional<Ranking> ascending_ranking(tenon_dtype dtype) {
     case TENON_FLOAT64: return floats(11);
     default: return std::nullopt;
   }
+}
+
+Words words_in(std::byte* memory) {
+  return {reinterpret_cast<uint32_t*>(memory), reinterpret_cast<uint64_t*>(memory)};
+}
+
+// Far fewer page faults, in whatever whole huge pages the memory has.
+void prefer_huge_pages(void* memory, size_t bytes) {
+  constexpr size_t kHugePage = size_t{2} << 20;
+  if (std::align(kHugePage, kHugePage, memory, bytes) == nullptr) return;
+  madvise(memory, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
 }
 
 struct Plan {
@@ -80,7 +93,7 @@ class Rows {
         k_(launch.parameters[0]) {}
 
   void sort(int64_t begin, int64_t end, int threads) const {
-    if (length_ <= kLongestCounted && 8 * (end - begin) > length_) {
+    if (length_ <= kLongestCounted && 3 * (end - begin) > length_) {
       for (; begin < end; begin += kBatch) count_batch(begin, std::min(kBatch, end - begin));
     } else if (length_ >= 8 * groups()) {
       sort_candidates(begin, end);
@@ -140,18 +153,28 @@ class Rows {
   }
 
   void sort_whole(int64_t first, int64_t last, int threads) const {
-    Scratch memory((length_ + kSlack) * (sizeof(uint64_t) + sizeof(Rank)));
-    auto* ranks = reinterpret_cast<Rank*>(memory.data() + (length_ + kSlack) * sizeof(uint64_t));
+    const size_t bytes = length_ * (sizeof(uint64_t) + sizeof(Rank));
+    Scratch memory(bytes);
+    prefer_huge_pages(memory.data(), bytes);
     for (int64_t row = first; row < last; ++row) {
       const Keys keys(launch_, 0, row);
+      // Fresh pages cost more than the sort, so results that have room are used until they're due.
+      const auto result_or = [&](int operand, auto* spare) {
+        const Row<std::remove_pointer_t<decltype(spare)>> result(launch_, operand, row);
+        return k_ == length_ && result.stride == 1 ? result.data : spare;
+      };
+      Words words = words_in(memory.data());
+      auto* ranks = reinterpret_cast<Rank*>(words.wide + length_);
+      if (sizeof(Rank) == sizeof(Bits)) ranks = result_or(1, ranks);
+      words.wide = result_or(2, words.wide);
       in_parts(threads, length_,
                [&](int64_t begin, int64_t end) { rank(keys, begin, end - begin, ranks + begin); });
       const Order order =
-          order_of(ranks, length_, k_, plan_.ranking.exponent_bits, threads, memory.data());
-      order.visit([&](const auto* words) {
+          order_of(ranks, length_, k_, plan_.ranking.exponent_bits, threads, words);
+      order.visit([&](const auto* sorted) {
         in_parts(threads, k_, [&](int64_t begin, int64_t end) {
           write(row, begin, end,
-                [words, mask = order.place_mask](int64_t i) { return words[i] & mask; });
+                [sorted, mask = order.place_mask](int64_t i) { return sorted[i] & mask; });
         });
       });
     }
@@ -162,12 +185,12 @@ class Rows {
   void sort_candidates(int64_t first, int64_t last) const {
     const int64_t groups = this->groups();
     const int64_t piece = std::min(length_, groups * std::max<int64_t>(4096 / groups, 32));
-    Scratch memory((groups + piece + kSlack) * sizeof(Rank));
+    Scratch memory((groups + piece) * sizeof(Rank));
     auto* minima = reinterpret_cast<Rank*>(memory.data());
     Rank* ranks = minima + groups;
     std::vector<Rank> candidates;
     std::vector<int64_t> places;
-    candidates.reserve(groups + kSlack);
+    candidates.reserve(groups);
     places.reserve(groups);
     for (int64_t row = first; row < last; ++row) {
       const Keys keys(launch_, 0, row);
@@ -195,12 +218,11 @@ class Rows {
     }
   }
 
-  void write_candidates(int64_t row, std::vector<Rank>& ranks,
+  void write_candidates(int64_t row, const std::vector<Rank>& ranks,
                         const std::vector<int64_t>& places) const {
-    ranks.resize(places.size() + kSlack);
     Scratch memory(ranks.size() * sizeof(uint64_t));
     const Order order = order_of(ranks.data(), std::ssize(places), k_,
-                                 plan_.ranking.exponent_bits, 1, memory.data());
+                                 plan_.ranking.exponent_bits, 1, words_in(memory.data()));
     order.visit([&](const auto* words) {
       write(row, 0, k_, [&](int64_t i) { return places[words[i] & order.place_mask]; });
     });
