@@ -2,6 +2,7 @@ cpu_compiler_sources = files('compiler/no_compiler.cpp')
 if host_machine.cpu_family() == 'x86_64'
   cpp.has_header('xbyak/xbyak.h', required: true)
   cpu_compiler_sources = files(
+    'compiler/absorbed_code.cpp',
     'compiler/allocator.cpp',
     'compiler/assembler.cpp',
     'compiler/avx2.cpp',

@@ -17,6 +17,16 @@ class Avx512Code final : public RegisterCode {
 
   bool converts(tenon_dtype, tenon_dtype) const override { return true; }
 
+  // The instruction overwrites an input. The newest is the likeliest not to be needed again.
+  Virtual xor_three(Virtual a, Virtual b, Virtual c) override {
+    if (as_.is_constant(a) || (!as_.is_constant(b) && b.id > a.id)) std::swap(a, b);
+    const Virtual result = as_.copy(a);
+    const Zmm d = as_.in_out<Zmm>(result);
+    const Zmm x = as_.in<Zmm>(b);
+    as_.vpternlogq(d, x, as_.operand(c), 0x96);
+    return result;
+  }
+
   Virtual round_to_bfloat16(Virtual a) override {
     const Virtual result = with_constant(TENON_OP_ADD, false, a, 0x7FFF);
     const Virtual odd = as_.fresh(Bank::mask);

@@ -34,6 +34,7 @@ NodeCode::NodeCode(RegisterCode& registers, const Schedule& schedule, OperandCod
       arms_(schedule),
       held_(schedule.nodes.size()) {
   find_lines();
+  find_absorbed();
 }
 
 void NodeCode::emit(std::span<const Value> section, const Group& group) {
@@ -113,7 +114,10 @@ void NodeCode::emit_node(Value value) {
   if (!held_[value].has_lanes) return;
   if (const Operation operation = library_operation(node)) return call(operation, value);
   if (!node.varying) return emit_uniform(value);
-  for (int index = 0; index < group_.packs; ++index) set_pack(value, index, emit_pack(node, index));
+  const bool absorbs = held_[value].absorbed != TENON_NO_VALUE;
+  for (int index = 0; index < group_.packs; ++index) {
+    set_pack(value, index, absorbs ? compute_absorbing(value, index) : emit_pack(node, index));
+  }
 }
 
 // If it is skipped, its registers hold anything, and the selection takes no lane of them.

@@ -53,6 +53,7 @@ class NodeCode {
     bool has_line = false;
     bool has_lanes = true;
     Line line;
+    Value absorbed = TENON_NO_VALUE;  // An input with no lanes, whose own inputs this one reads.
   };
 
   struct Loop {
@@ -75,6 +76,8 @@ class NodeCode {
   Pack emit_pack(const Node& node, int index);
   Pack compute(const Node& node, int index);
   bool fits_32_bits(Value value) const;
+  void find_absorbed();
+  Pack compute_absorbing(Value value, int index);
   void find_lines();
   Line compute_line(const Node& node);
   Pack gather(const Node& node, Columns columns);

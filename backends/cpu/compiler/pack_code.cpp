@@ -37,6 +37,11 @@ Pack PackCode::multiply_low_halves(Pack a, Pack b) {
                    [&](auto half) { return registers_.multiply_low_halves(a.*half, b.*half); });
 }
 
+Pack PackCode::xor_three(tenon_dtype type, Pack a, Pack b, Pack c) {
+  return by_halves(type,
+                   [&](auto half) { return registers_.xor_three(a.*half, b.*half, c.*half); });
+}
+
 Pack PackCode::select(tenon_dtype type, Virtual mask, Pack chosen, Pack otherwise) {
   if (type == TENON_BOOL) {
     const Pack difference = compute(TENON_OP_XOR, type, chosen, otherwise);

@@ -27,6 +27,7 @@ class PackCode {
   // `type` is that of the last input.
   Pack compute(uint16_t op, tenon_dtype type, Pack a, Pack b = {}, Pack c = {});
   Pack multiply_low_halves(Pack a, Pack b);
+  Pack xor_three(tenon_dtype type, Pack a, Pack b, Pack c);
   Pack cast(tenon_dtype from, tenon_dtype to, Pack a);
   Pack select(tenon_dtype type, Virtual mask, Pack chosen, Pack otherwise);
   Pack copy(tenon_dtype type, Pack a);

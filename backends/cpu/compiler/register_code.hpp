@@ -24,6 +24,9 @@ class RegisterCode {
   virtual Virtual on_integers(uint16_t op, bool wide, Virtual a, Virtual b);
   // The 64-bit product of the low 32 bits of each lane, unsigned.
   Virtual multiply_low_halves(Virtual a, Virtual b);
+  virtual Virtual xor_three(Virtual a, Virtual b, Virtual c) {
+    return on_integers(TENON_OP_XOR, true, on_integers(TENON_OP_XOR, true, a, b), c);
+  }
   // Gives a mask for values of this type.
   Virtual compare(uint16_t op, tenon_dtype type, Virtual a, Virtual b);
   virtual Virtual blend(bool wide, Virtual mask, Virtual chosen, Virtual otherwise) = 0;
