@@ -10,25 +10,64 @@ namespace {
 
 using Format = std::optional<MemoryFormat>;
 
-// Gives each element a second word too, for `second_bits`. It takes parameter 0.
-Launch& with_two_words(Launch&& launch, const Generator& generator, int64_t count) {
-  return with_random_bits(std::move(launch), generator, checked_multiply(count, 2))
-      .parameter(count);
+// Real values of up to 32 bits go two to a draw. In each group of this many, in row-major order,
+// the second half shares the first half's draws. Other values get two draws each.
+constexpr int kGroupBits = 7;
+constexpr int64_t kGroup = 1 << kGroupBits;
+
+bool shares_draws(DType dtype) { return is_floating(dtype) && dtype != DType::Float64; }
+
+// `finish` takes a launch that has its outputs, position 0 and parameter 0. Where all elements are
+// alike and contiguous, a launch with two outputs makes whole groups from half as many draws.
+template <class Finish>
+void launch_draws(const Tensor& self, bool alike, const Generator& generator,
+                  const Finish& finish) {
+  const auto start = [&](const Tensor& first, const Tensor& second, int64_t counters) {
+    finish(with_random_bits(Launch(first.sizes()), generator, counters)
+               .parameter(first.numel())
+               .output(first)
+               .output(second));
+  };
+  const int64_t count = self.numel();
+  if (!shares_draws(self.dtype())) return start(self, Tensor(), checked_multiply(count, 2));
+  const int64_t groups = count / kGroup;
+  const int64_t rest = count % kGroup;
+  const int64_t half = kGroup / 2;
+  if (!alike || !self.is_contiguous() || groups < 8) {
+    return start(self, Tensor(), groups * half + (rest > 0 ? half : 0));
+  }
+  const int64_t offset = self.storage_offset();
+  start(self.view_with({groups, half}, {kGroup, 1}, offset),
+        self.view_with({groups, half}, {kGroup, 1}, offset + half), groups * half);
+  if (rest > 0) start(self.view_with({rest}, {1}, offset + count - rest), Tensor(), half);
 }
 
 Expr second_bits(const Trace& t) { return t.random_bits(t.position(0) + t.parameter(0)); }
 
-void uniform_values(Trace& t) {
+// `Sample` takes an element's draw, and 1 if it is the second to share that or else 0.
+template <Expr (*Sample)(const Trace& t, const Expr& bits, const Expr& share)>
+void trace_draws(Trace& t) {
+  if (t.has_output(1) || !shares_draws(t.output_dtype(0))) {
+    t.output(0, Sample(t, element_bits(t), constant(0, DType::Int64)));
+    if (t.has_output(1)) t.output(1, Sample(t, element_bits(t), constant(1, DType::Int64)));
+    return;
+  }
+  const Expr place = t.position(0);
+  const Expr counter = (place >> kGroupBits << (kGroupBits - 1)) | (place & (kGroup / 2 - 1));
+  t.output(0, Sample(t, t.random_bits(counter), place >> (kGroupBits - 1) & 1));
+}
+
+Expr uniform_value(const Trace& t, const Expr& bits, const Expr& share) {
   const DType part = real_dtype(t.output_dtype(0));
   const Expr from = t.parameter(1, part);
   const Expr to = t.parameter(2, part);
-  const auto draw = [&](const Expr& bits) {
-    const Expr fraction = unit_fraction(bits, significant_bits(part), from.type());
+  const auto draw = [&](const Expr& top) {
+    const Expr fraction = unit_fraction(top, significant_bits(part), from.type());
     const Expr value = convert(fma(fraction, to - from, from), part);
     return where(value < convert(to, part), value, from);  // Rounding may have reached the end.
   };
-  const Expr first = draw(element_bits(t));
-  t.output(0, is_complex(t.output_dtype(0)) ? complex(first, draw(second_bits(t))) : first);
+  const Expr first = draw(bits << (share << 5));
+  return is_complex(t.output_dtype(0)) ? complex(first, draw(second_bits(t))) : first;
 }
 
 Tensor fill_uniform(const Tensor& self, double from, double to, const Generator& generator) {
@@ -37,30 +76,28 @@ Tensor fill_uniform(const Tensor& self, double from, double to, const Generator&
   require(from <= to, "from can't be above to, but they are {} and {}", from, to);
   require(from >= -largest && to <= largest && to - from <= largest,
           "the range from {} to {} doesn't fit in {}", from, to, self.dtype());
-  with_two_words(Launch(self.sizes()), generator, self.numel())
-      .parameter(from)
-      .parameter(to)
-      .output(self)
-      .map("uniform", uniform_values);
+  launch_draws(self, true, generator, [&](Launch& launch) {
+    launch.parameter(from).parameter(to).map("uniform", trace_draws<uniform_value>);
+  });
   return self;
 }
 
-// Box and Muller's transform. A complex value has variance 1 in all.
-void normal_values(Trace& t) {
+// Box and Muller's transform, whose two values are a quarter turn apart. A complex value has
+// variance 1 in all.
+Expr normal_value(const Trace& t, const Expr& bits, const Expr& share) {
   const DType dtype = t.output_dtype(0);
   const DType type = compute_dtype(real_dtype(dtype));
   const bool single = type == DType::Float32;
-  const Expr bits = element_bits(t);
   // An odd numerator keeps the logarithm finite.
   const Expr tail =
       unit_fraction(bits | (single ? int64_t{1} << 24 : 1 << 11), single ? 40 : 53, type);
-  const Expr angle = unit_fraction(single ? bits << 40 : second_bits(t), single ? 24 : 53, type) *
-                     (2 * std::numbers::pi);
+  const Expr turns = single ? (bits << 40) + (share << 62) : second_bits(t);
+  const Expr angle = unit_fraction(turns, single ? 24 : 53, type) * (2 * std::numbers::pi);
   const Expr deviation = t.input(1, type);
   if (!t.input_is_number(1)) check(deviation >= 0, TENON_ERROR_VALUE, "std can't be negative");
   const Expr radius = sqrt(log(tail) * (is_complex(dtype) ? -1 : -2)) * deviation;
-  if (!is_complex(dtype)) return t.output(0, fma(radius, cos(angle), t.input(0, dtype)));
-  t.output(0, t.input(0, dtype) + complex(radius * cos(angle), radius * sin(angle)));
+  if (!is_complex(dtype)) return fma(radius, cos(angle), t.input(0, dtype));
+  return t.input(0, dtype) + complex(radius * cos(angle), radius * sin(angle));
 }
 
 // Each of the two is a number or a tensor.
@@ -70,11 +107,9 @@ Tensor fill_normal(const Tensor& self, const Value& mean, const Value& deviation
   require(!deviation.is_scalar() || deviation.real() >= 0, "std can't be negative, but is {}",
           deviation);
   require<TypeError>(!is_complex(promoted_dtype(deviation)), "std can't be complex");
-  with_two_words(Launch(self.sizes()), generator, self.numel())
-      .input(mean)
-      .input(deviation)
-      .output(self)
-      .map("normal", normal_values);
+  launch_draws(self, mean.is_scalar() && deviation.is_scalar(), generator, [&](Launch& launch) {
+    launch.input(mean).input(deviation).map("normal", trace_draws<normal_value>);
+  });
   return self;
 }
 

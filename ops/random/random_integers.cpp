@@ -4,6 +4,7 @@
 
 #include "../creation/options.h"
 #include "../pointwise/slopes.h"
+#include "../views/axes.h"
 #include "draws.h"
 
 namespace tenon {
@@ -58,6 +59,21 @@ Tensor fill_integers(const Tensor& self, int64_t low, int64_t high, const Genera
   return fill_through(self, low, high - 1, generator);
 }
 
+// One draw is the key of a stream, whose whole blocks give two each.
+Tensor random_keys(int64_t n, const Generator& generator, Device device) {
+  const int64_t blocks = n - n / 2;
+  const Tensor keys = Tensor::allocate({checked_multiply(blocks, 2)}, DType::Int64, device);
+  with_random_bits(Launch({blocks}), generator, 1)
+      .output(narrowed(keys, 0, 0, blocks))
+      .output(narrowed(keys, 0, blocks, blocks))
+      .map("randperm", [](Trace& t) {
+        const PhiloxWords words = philox_words(t.random_bits(0), t.position(0));
+        t.output(0, words[0] | words[1] << 32);
+        t.output(1, words[2] | words[3] << 32);
+      });
+  return narrowed(keys, 0, 0, n);
+}
+
 // The order that sorts random 64-bit keys, among which ties are too rare to bias it.
 Tensor random_order(Results& results, int64_t n, const Generator& generator,
                     const TensorOptions& options) {
@@ -66,10 +82,7 @@ Tensor random_order(Results& results, int64_t n, const Generator& generator,
   require_fits(std::max<int64_t>(n - 1, 0), result.dtype());
   require(gap_mask(n - 1, result.dtype()) == 0, "{} can't hold every number below {}",
           result.dtype(), n);
-  const Tensor keys = Tensor::allocate({n}, DType::Int64, result.device());
-  with_random_bits(Launch(keys.sizes()), generator, n).output(keys).map("randperm", [](Trace& t) {
-    t.output(0, element_bits(t));
-  });
+  const Tensor keys = random_keys(n, generator, result.device());
   const Tensor order = result.dtype() == DType::Int64 ? result : empty_like(keys);
   launch_sort(keys, 0, false, Tensor::allocate({n}, DType::Int64, result.device()), order);
   if (!order.is_same(result)) launch_copy(result, order);

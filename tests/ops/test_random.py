@@ -1,5 +1,7 @@
 """What random operators draw, and that only the seed and the position decide it."""
 
+import itertools
+
 import pytest
 import tenon
 import torch
@@ -76,6 +78,20 @@ def test_bernoulli(device):
     assert_frequency(call("bernoulli.p", p, 0.7), 0.7)
 
 
+@pytest.mark.parametrize("name", ["rand", "randn"])
+def test_values_that_share_a_draw_are_independent(name, device):
+    first, second = call(name, [COUNT // 64, 2, 64], device=device).double().unbind(1)
+    if name == "randn":
+        first, second = torch.special.ndtr(first), torch.special.ndtr(second)
+    assert_uniform(((first * 16).floor() + second).flatten() / 16)
+
+
+def test_randperm_has_no_favourite_order(device):
+    orders = [call("randperm", 3, device=device).tolist() for _ in range(1200)]
+    for order in itertools.permutations(range(3)):
+        assert_frequency(torch.tensor([tuple(x) == order for x in orders]), 1 / 6)
+
+
 def test_randperm(device):
     order = call("randperm", COUNT, device=device)
     assert torch.equal(order.sort().values, torch.arange(COUNT))
@@ -99,11 +115,11 @@ def test_dropout_scales_what_it_keeps(device):
 )
 def test_a_seed_gives_the_same_values_with_any_strides_on_any_device(name, arguments, mock_device):
     def draw(strides, device):
-        x = tenon.call("aten::empty_strided", [5, 37], strides, device=device)
+        x = tenon.call("aten::empty_strided", [31, 37], strides, device=device)
         return call(name, x, *arguments)
 
     first, second = draw([37, 1], "cpu"), draw([37, 1], "cpu")
     assert not torch.equal(first, second)
-    for strides, device in [([1, 5], "cpu"), ([80, 2], "cpu"), ([37, 1], mock_device)]:
+    for strides, device in [([1, 31], "cpu"), ([80, 2], "cpu"), ([37, 1], mock_device)]:
         tenon.manual_seed(7)
         torch.testing.assert_close(draw(strides, device), first)
