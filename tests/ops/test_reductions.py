@@ -1,7 +1,9 @@
 """What sample calls can't show about reductions, scans and sorting."""
 
 import pytest
+import tenon
 import torch
+from outcome import download
 
 aten = torch.ops.aten
 
@@ -68,3 +70,28 @@ def test_quantiles_of_a_long_row(twin):
 @pytest.mark.parametrize("step", [1, 2**32])
 def test_many_integers_keep_their_high_bits_in_unique(twin, step):
     twin.check(aten._unique2.default, torch.randint(-9, 9, (5000,)) * step, True, True, True)
+
+
+@pytest.mark.parametrize("length", [1, 2, 3, 14, 15, 16, 100])
+def test_searches_that_share_their_first_halvings(twin, length):
+    sequence = torch.randint(0, 40, (2, length)).sort().values.float()
+    sequence[1, -1] = torch.nan
+    values = torch.arange(-1.0, 41).expand(2, -1).contiguous()
+    for right in (False, True):
+        twin.check(aten.searchsorted.Tensor, sequence, values, right=right)
+
+
+def test_order_statistics_of_long_rows(twin):
+    x = torch.randperm(18000).view(9000, 2).float()
+    twin.check(aten.kthvalue.default, x, 4000, 0)
+    x[77, 0] = torch.nan
+    twin.check(aten.median.dim, x, 0)
+    twin.check(aten.nanmedian.dim, x, 0)
+
+
+def test_unique_values_pass_their_gradient_to_the_first_of_each(device):
+    x = tenon.call("aten::_to_copy", tenon.from_dlpack(torch.tensor([2.0, 1, 2, 1])), device=device)
+    x.requires_grad = True
+    values, _ = tenon.call("aten::_unique", x)
+    (gradient,) = tenon.grad([tenon.call("aten::sum", values)], [x])
+    assert download(gradient).tolist() == [1, 1, 0, 0]
