@@ -23,16 +23,17 @@ Task task_for(const Routine& routine, Tensors tensors, size_t output_count) {
 }  // namespace
 
 bool launch_routine(const Routine& routine, Tensors inputs, Tensors outputs) {
-  std::vector<Tensor> tensors;
+  SmallVector<Tensor, 6> tensors;
   for (const Tensor& input : inputs) tensors.push_back(plain_input(input));
-  tensors.insert(tensors.end(), outputs.begin(), outputs.end());
+  for (const Tensor& output : outputs) tensors.push_back(output);
   Task task = task_for(routine, tensors, outputs.size());
   if (routine.primitive != TENON_FACTORIZATION && !is_accepted(task)) return false;
   if (this_thread.recorder == nullptr || task.device.is_meta()) {
     submit(task);
     return true;
   }
-  OpaqueWork work{.tensors = tensors, .written = std::vector<bool>(inputs.size(), false)};
+  OpaqueWork work{.tensors = {tensors.begin(), tensors.end()},
+                  .written = std::vector<bool>(inputs.size(), false)};
   work.written.resize(tensors.size(), true);
   work.capturable = is_capturable(task);
   work.run = [routine, output_count = outputs.size()](Tensors placed) {

@@ -49,11 +49,26 @@ template <class T>
   }
 }
 
+// Reads b in the order that it has in memory, since nothing of it is used twice.
+template <class T>
+[[gnu::always_inline]] inline void add_row(const Block<const T>& a, const Block<const T>& b,
+                                           const Block<T>& c) {
+  T* sums = c.data;
+  const int64_t columns = c.columns;
+  for (int64_t inner = 0; inner < a.columns; ++inner) {
+    const T factor = a.data[inner];
+    const T* terms = b.data + inner * b.row_stride;
+#pragma omp simd
+    for (int64_t j = 0; j < columns; ++j) sums[j] += factor * terms[j];
+  }
+}
+
 template <class T>
 [[gnu::always_inline]] inline void add_tiles(const Block<const T>& a, const Block<const T>& b,
                                              const Block<T>& c) {
   constexpr int kRows = 4;
   constexpr int kColumns = 64 / sizeof(T);
+  if (c.rows == 1 && c.columns >= kColumns) return add_row(a, b, c);
   int64_t column = 0;
   for (; column + kColumns <= c.columns; column += kColumns) {
     int64_t row = 0;

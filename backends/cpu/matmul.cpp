@@ -10,6 +10,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "byte_product.hpp"
 #include "matmul_block.hpp"
 #include "panels/epilogue.hpp"
 #include "panels/matmul.hpp"
@@ -50,6 +51,7 @@ struct Plan {
   std::unique_ptr<panels::Matmul> on_panels = nullptr;  // If so, the rest is unused.
 
   int64_t tile_m = m, tile_n = n, tile_k = k;
+  bool on_bytes = false;  // `multiply_bytes` takes each tile, at its whole depth.
   int64_t workers = 1;
   int64_t worker_scratch = 0;  // Elements.
 
@@ -132,6 +134,11 @@ void multiply_tile(const Plan& plan, const tenon_launch& launch, int64_t batch, 
   const int64_t rows = std::min(plan.tile_m, plan.m - row);
   const int64_t columns = std::min(plan.tile_n, plan.n - column);
   const Block<void> target = block(plan.c, row, column, rows, columns);
+  if (plan.on_bytes) {
+    return multiply_bytes(block(plan.a, row, 0, rows, plan.k).template as<const int8_t>(),
+                          block(plan.b, 0, column, plan.k, columns).template as<const int8_t>(),
+                          target.as<int32_t>());
+  }
   const Block<Wide> sums =
       plan.c.copied ? Block<Wide>{scratch + plan.c.buffer_start, rows, columns, columns, 1}
                     : target.as<Wide>();
@@ -196,10 +203,20 @@ size_t choose_method(Plan& plan, int threads) {
     plan.run = run_tiny<Wide>;
     return 0;
   }
+  plan.run = run_tiles<Wide>;
+  plan.on_bytes = plan.a.dtype == TENON_INT8 && plan.c.dtype == TENON_INT32 &&
+                  (plan.b.row_stride == 1 || plan.b.column_stride == 1) &&
+                  (plan.c.column_stride == 1 || plan.n == 1);
+  if (plan.on_bytes) {
+    choose_tiles(plan, kBlasSide, threads);
+    return 0;
+  }
   const auto place = [&](Matrix& matrix, int64_t rows, int64_t columns) {
-    matrix.copied =
-        !kFloat || !is_wide(matrix) ||
-        !blas_can_address({nullptr, rows, columns, matrix.row_stride, matrix.column_stride});
+    // Integers are copied to keep a block's rows together, unless each is used only once.
+    const bool is_usable =
+        kFloat ? blas_can_address({nullptr, rows, columns, matrix.row_stride, matrix.column_stride})
+               : std::min(plan.m, plan.n) == 1 && (columns == 1 || matrix.column_stride == 1);
+    matrix.copied = !is_wide(matrix) || !is_usable;
     return matrix.copied ? 1 : 0;
   };
   const int copies =
@@ -215,7 +232,6 @@ size_t choose_method(Plan& plan, int threads) {
   reserve(plan.b, plan.tile_k * plan.tile_n);
   reserve(plan.c, plan.tile_m * plan.tile_n);
   if (kFloat) make_blas_serial();
-  plan.run = run_tiles<Wide>;
   return plan.workers * plan.worker_scratch * sizeof(Wide);
 }
 
@@ -228,7 +244,11 @@ Plan describe(const tenon_problem& problem) {
   int64_t m = shape.m.size;
   int64_t n = shape.n.size;
   // A column-major result is the row-major result of the transposed product.
-  if (m > 1 && c.row_stride < c.column_stride) {
+  // So is a vector, and the loops for words read a matrix fastest by its rows.
+  const Matrix& wide = m == 1 ? b : a;
+  const bool is_words = dtype == TENON_INT32 || dtype == TENON_INT64;
+  if (is_words && std::min(m, n) == 1 ? wide.row_stride < wide.column_stride
+                                      : m > 1 && c.row_stride < c.column_stride) {
     std::swap(m, n);
     std::swap(a, b);
     for (Matrix* matrix : {&a, &b, &c}) matrix->transpose();

@@ -24,6 +24,7 @@ endif
 backends += {
   'cpu': {
     'sources': cpu_compiler_sources + files(
+      'byte_product.cpp',
       'compiler/machine_code.cpp',
       'drivers/batches.cpp',
       'drivers/flattening.cpp',
@@ -47,7 +48,9 @@ backends += {
       'interpreter/frame.cpp',
       'interpreter/interpreter.cpp',
       'interpreter/math.cpp',
+      'lapack/auxiliaries.cpp',
       'lapack/factorization.cpp',
+      'lapack/substitution.cpp',
       'matmul.cpp',
       'matmul_block.cpp',
       'panels/attention.cpp',

@@ -30,6 +30,15 @@ Tensor form_q(const Tensor& reflectors, const Tensor& tau) {
   return q;
 }
 
+// Q's first columns, which are at least as many as the reflectors.
+Tensor columns_of_q(const Tensor& reflectors, const Tensor& tau, int64_t count) {
+  const int64_t missing = count - reflectors.size(-1);
+  if (missing < 0) return linalg_householder_product(narrow(reflectors, -1, 0, count), tau);
+  if (missing == 0) return linalg_householder_product(reflectors, tau);
+  const Tensor padded = constant_pad_nd(transposed_matrices(reflectors), {0, 0, 0, missing});
+  return linalg_householder_product(transposed_matrices(padded), tau);
+}
+
 // The product of the reflectors is I - V T V^H, with T = (I + D S)^-1 D. D has tau on its diagonal,
 // and S is the part of V^H V above the diagonal.
 struct BlockReflector {
@@ -67,9 +76,16 @@ Tensor multiply_by_q(const Tensor& reflectors, const Tensor& tau, const Tensor& 
               other.size(left ? -2 : -1) == reflectors.size(-2),
           "the sizes don't fit: the reflectors are {}, tau is {}, other is {}", reflectors, tau,
           other);
-  const auto [v, s, ds, t] = BlockReflector(reflectors, tau);
   // The transpose of the result is computed, so that the result is column-major.
   const Tensor turned = transposed_matrices(other);
+  // Forming Q costs least, unless it is far larger than the reflectors.
+  if (reflectors.size(-2) <= 2 * tau.size(-1) + 16) {
+    require_factors(reflectors, other);
+    const Tensor q = columns_of_q(reflectors, tau, reflectors.size(-2));
+    const Tensor factor = transpose ? conjugated(q) : transposed_matrices(q);
+    return transposed_matrices(left ? matmul(turned, factor) : matmul(factor, turned));
+  }
+  const auto [v, s, ds, t] = BlockReflector(reflectors, tau);
   const Tensor u = conjugated(v);
   const Tensor middle = transpose ? conjugated(t) : transposed_matrices(t);
   const Tensor change = left ? matmul(matmul(matmul(turned, u), middle), adjoint_of(u))
@@ -82,12 +98,10 @@ TensorPair decompose(const Tensor& a, std::string_view mode) {
           "mode is 'reduced', 'complete' or 'r', not '{}'", mode);
   const auto [reflectors, tau] = reflect(a);
   const int64_t kept = mode == "complete" ? a.size(-2) : shorter_side(a);
-  const Tensor r = triangle_of(narrow(reflectors, -2, 0, kept), true);
+  const Tensor r =
+      triangle_of(kept < a.size(-2) ? narrow(reflectors, -2, 0, kept) : reflectors, true);
   if (mode == "r") return {left_out(a), r};
-  return {form_q(kept > a.size(-1) ? constant_pad_nd(reflectors, {0, kept - a.size(-1)})
-                                   : narrow(reflectors, -1, 0, kept),
-                 tau),
-          r};
+  return {columns_of_q(reflectors, tau, kept), r};
 }
 
 // In a wide matrix, the columns beyond the leading square are just multiplied by Q^H.
@@ -125,6 +139,8 @@ void define_qr(Definitions& d) {
     t[3,4]:-1..1, t[3]:0..1, t[3,2], True, True
     t[4,3]:-1..1, t[3]:0..1, t[2,4], False
     t[3,3]:-1..1, t[3]:0..1, t[2,3], False, True
+    t[21,2]:-1..1, t[2]:0..0.2, t[21,1]
+    t[21,2]:-1..1, t[2]:0..0.2, t[2,21], False, True
     !t[4,3], t[3], t[3,2])");
   d.define("linalg_qr", decompose)
       .derivative("A <- grad, grad1, result, result1, mode", decomposition_gradient)

@@ -1,4 +1,5 @@
 operator_files += files(
+  'byte_products.cpp',
   'compound_products.cpp',
   'einsum.cpp',
   'grouped_product.cpp',

@@ -1,52 +1,10 @@
-// Products with integer weights of 8 and of 4 bits.
-#include <tenon/definitions.h>
+// Products with integer weights of 4 bits.
 #include <tenon/syntax.h>
 
-#include "product.h"
+#include "quantized_weights.h"
 
 namespace tenon {
 namespace {
-
-Tensor multiply_bytes(const Tensor& a, const Tensor& b) {
-  require<TypeError>(
-      (a.dtype() == DType::Int8 || a.dtype() == DType::UInt8) && b.dtype() == DType::Int8,
-      "the factors must be int8 or uint8, and int8, but are {} and {}", a, b);
-  require(a.dim() == 2 && b.dim() == 2 && a.size(1) == b.size(0),
-          "the factors must be [m, k] and [k, n], but are {} and {}", a, b);
-  // Products of floats are the fast ones, and a sum of this many terms is exact in float32.
-  constexpr int64_t kExactTerms = 512;
-  const auto partial_sum = [&](int64_t first) {
-    const auto part = [&](const Tensor& x, int64_t axis) {
-      return to(slice(x, axis, first, first + kExactTerms), DType::Float32);
-    };
-    return to(mm(part(a, 1), part(b, 0)), DType::Int32);
-  };
-  Tensor total = partial_sum(0);
-  for (int64_t first = kExactTerms; first < a.size(1); first += kExactTerms) {
-    total += partial_sum(first);
-  }
-  return total;
-}
-
-void require_activations(const Tensor& x) {
-  require_rank(x, 2, "self");
-  require<TypeError>(compute_dtype(x.dtype()) == DType::Float32 && !is_float8(x.dtype()),
-                     "self must be float32, float16 or bfloat16, but is {}", x);
-}
-
-void require_layout(const Tensor& x, DType dtype, int64_t rank) {
-  require(x.dtype() == dtype && x.dim() == rank, "expected {} of rank {}, but got {}", dtype, rank,
-          x);
-}
-
-Tensor multiply_by_int8(const Tensor& x, const Tensor& weight, const Tensor& scales) {
-  require_activations(x);
-  require_layout(weight, DType::Int8, 2);
-  require(scales.dtype() == x.dtype() && scales.sizes() == Ints{weight.size(0)},
-          "scales must have self's dtype, and a value for each row of {}, but is {}", weight,
-          scales);
-  return to(mm(x, t(to(weight, x.dtype())), DType::Float32) * scales, x.dtype());
-}
 
 // Codes are uint8 from 0 to 15. Along the last axis, the first of two is a byte's low half.
 
@@ -60,8 +18,35 @@ Tensor unpack_pairs(const Tensor& bytes) {
 
 Tensor bytes_of(const Tensor& words) { return view(contiguous(words), DType::UInt8); }
 
-// Decodes a matrix of n by k codes, and multiplies by it. Each group of a row's codes has one scale
-// and one zero, in [groups, n].
+// In a matrix of n by k codes, each group of a row's has one scale and one zero, in [groups, n].
+struct Groups {
+  Groups(const Tensor& x, Ints sizes, int64_t length, Tensor given_scales, Tensor given_zeros)
+      : length(length), scales(std::move(given_scales)), zeros(std::move(given_zeros)) {
+    require_activations(x);
+    require(length == 32 || length == 64 || length == 128 || length == 256,
+            "qGroupSize is 32, 64, 128 or 256, not {}", length);
+    require(x.size(1) == sizes[1] && sizes[1] % length == 0,
+            "self is {}, but the weights are {}, in groups of {}", x, sizes, length);
+    const std::array wanted{sizes[1] / length, sizes[0]};
+    require(scales.sizes() == wanted && zeros.sizes() == wanted && scales.dtype() == x.dtype(),
+            "the scales must have self's dtype, and like the zeros the sizes {}, but are {}",
+            Ints(wanted), scales);
+  }
+
+  Groups(const Tensor& x, Ints sizes, int64_t length, const Tensor& both)
+      : Groups(x, sizes, length, part_of(both, 0), part_of(both, 1)) {}
+
+  static Tensor part_of(const Tensor& both, int64_t part) {
+    require(both.dim() == 3 && both.size(2) == 2,
+            "qScaleAndZeros must be [groups, n, 2], but is {}", both);
+    return select(both, 2, part);
+  }
+
+  int64_t length;
+  Tensor scales, zeros;
+};
+
+// Decodes the whole matrix, and multiplies by it.
 class Weights {
  public:
   enum Zeros : uint8_t {
@@ -69,25 +54,11 @@ class Weights {
     ZeroPoints  // A weight is (code - zero) * scale.
   };
 
-  Weights(const Tensor& x, Ints sizes, int64_t group, const Tensor& scales, const Tensor& zeros,
-          Zeros kind)
-      : x_(x), kind_(kind) {
-    require_activations(x);
-    require(group == 32 || group == 64 || group == 128 || group == 256,
-            "qGroupSize is 32, 64, 128 or 256, not {}", group);
-    require(x.size(1) == sizes[1] && sizes[1] % group == 0,
-            "self is {}, but the weights are {}, in groups of {}", x, sizes, group);
-    const std::array wanted{sizes[1] / group, sizes[0]};
-    require(scales.sizes() == wanted && zeros.sizes() == wanted && scales.dtype() == x.dtype(),
-            "the scales must have self's dtype, and like the zeros the sizes {}, but are {}",
-            Ints(wanted), scales);
-    scales_ = unsqueeze(contiguous(to(scales, DType::Float32)), 1);
-    zeros_ = unsqueeze(contiguous(to(zeros, DType::Float32)), 1);
-    values_ = new_empty(scales_, {wanted[0], group, sizes[0]});
-  }
-
-  Weights(const Tensor& x, Ints sizes, int64_t group, const Tensor& both)
-      : Weights(x, sizes, group, part_of(both, 0), part_of(both, 1), Offsets) {}
+  explicit Weights(const Groups& groups, Zeros kind = Offsets)
+      : scales_(unsqueeze(contiguous(to(groups.scales, DType::Float32)), 1)),
+        zeros_(unsqueeze(contiguous(to(groups.zeros, DType::Float32)), 1)),
+        values_(new_empty(scales_, {scales_.size(0), groups.length, scales_.size(2)})),
+        kind_(kind) {}
 
   // Rows from `first` on, from bytes in [k, ...]. The place along one axis chooses a byte's half.
   void decode(int64_t first, const Tensor& bytes, int64_t halves) const {
@@ -114,18 +85,12 @@ class Weights {
   // From unpacked codes, in [n, k].
   void decode(const Tensor& codes) const { decode(0, unsqueeze(t(codes), 2), 2); }
 
-  Tensor product() const {
-    return to(mm(to(x_, DType::Float32), flatten(values_, 0, 1)), x_.dtype());
+  Tensor product(const Tensor& x) const {
+    return to(mm(to(x, DType::Float32), flatten(values_, 0, 1)), x.dtype());
   }
 
  private:
-  static Tensor part_of(const Tensor& both, int64_t part) {
-    require(both.dim() == 3 && both.size(2) == 2,
-            "qScaleAndZeros must be [groups, n, 2], but is {}", both);
-    return select(both, 2, part);
-  }
-
-  Tensor x_, scales_, zeros_, values_;
+  Tensor scales_, zeros_, values_;
   Zeros kind_;
 };
 
@@ -153,21 +118,85 @@ Tensor pack_for_cpu(const Tensor& weight, int64_t /*inner_tiles*/) {
   return view(pack_pairs(cat({flatten(permute(whole, {0, 3, 2, 1})), flatten(rest)})), {n, k / 2});
 }
 
+constexpr int64_t kUnrolled = 8;
+
+// Sums one group, for both halves of a byte and each row of x.
+void trace_group_sums(Trace& t) {
+  const auto sum_count = static_cast<size_t>(2 * t.option(0));
+  const std::array scale{t.input(2), t.input(4)};
+  const std::array at_zero{fma(scale[0], -8, t.input(3)), fma(scale[1], -8, t.input(5))};
+  Loop loop(t.input_size(0, 0), Exprs(sum_count, constant(0, DType::Float32)));
+  Exprs sums(sum_count);
+  for (int64_t column = 0; column < kUnrolled; ++column) {
+    const Expr byte = t.input_at(0, {loop.index(), column}, true);
+    const std::array code{byte & 15, byte >> 4};
+    for (size_t i = 0; i < sum_count; ++i) {
+      const Expr weight = fma(cast(code[i % 2], DType::Float32), scale[i % 2], at_zero[i % 2]);
+      const Expr x = t.input_at(1, {loop.index(), column, static_cast<int64_t>(i / 2)}, true);
+      sums[i] = column == 0 ? weight * x : fma(weight, x, sums[i]);
+    }
+  }
+  for (size_t i = 0; i < sum_count; ++i) sums[i] = sums[i] + loop[i];
+  loop.end(sums);
+  for (size_t i = 0; i < sum_count; ++i) sums[i] = loop[i];
+  sums = sum_each(t, sums);
+  for (size_t i = 0; i < sum_count; ++i) t.output(static_cast<int>(i), sums[i]);
+}
+
+// Writes the result's columns from `first` on, for bytes in [blocks, k, lanes].
+void multiply_few_rows(const Tensor& x, const Tensor& bytes, const Groups& groups, int64_t first,
+                       bool halves_adjoin, const Tensor& result) {
+  if (bytes.numel() == 0) return;
+  const int64_t blocks = bytes.size(0);
+  const int64_t lanes = bytes.size(2);
+  const Shape columns{groups.scales.size(0), groups.length / kUnrolled, kUnrolled};
+  // From [rows, n] to the space's axes.
+  const auto half_of = [&](const Tensor& all, int64_t half) {
+    const int64_t step = all.stride(1);
+    const int64_t start = first + (halves_adjoin ? half : half * lanes);
+    return all.view_with({blocks, all.size(0), 1, 1, lanes},
+                         {2 * lanes * step, all.stride(0), 0, 0, halves_adjoin ? 2 * step : step},
+                         all.storage_offset() + start * step);
+  };
+  for (int64_t top = 0; top < x.size(0); top += kRowsAtOnce) {
+    const Tensor rows = slice(x, 0, top, top + kRowsAtOnce);
+    Launch launch({blocks, columns[0], 1, 1, lanes}, axis_range(1, 4));
+    launch.indexed_input(unflatten(bytes, 1, columns), axis_range(2, 4))
+        .indexed_input(unflatten(t(rows), 0, columns), axis_range(1, 4))
+        .option(rows.size(0));
+    for (const int64_t half : {0, 1}) {
+      launch.input(half_of(groups.scales, half)).input(half_of(groups.zeros, half));
+    }
+    for (int64_t i = 0; i < 2 * rows.size(0); ++i) {
+      launch.row_output(half_of(narrow(result, 0, top + i / 2, 1), i % 2));
+    }
+    launch.reduce("_weight_int4pack_mm_for_cpu", trace_group_sums);
+  }
+}
+
 Tensor multiply_for_cpu(const Tensor& x, const Tensor& packed, int64_t group,
                         const Tensor& scales) {
   require_layout(packed, DType::UInt8, 2);
   const int64_t n = packed.size(0);
   const int64_t k = packed.size(1) * 2;
   require(n % 16 == 0, "the number of rows must be a multiple of 16, but mat2 is {}", packed);
-  const Weights weights(x, {n, k}, group, scales);
+  const Groups groups(x, {n, k}, group, scales);
   const int64_t rows = block_rows();
   const int64_t blocks = n / rows;
   const int64_t split = blocks * rows;
-  const Tensor whole = reshape(slice(packed, 0, 0, split), {blocks, k, 1, rows / 2});
-  weights.decode(0, expand(transpose(whole, 0, 1), {-1, -1, 2, -1}), 2);
-  const Tensor rest = reshape(slice(packed, 0, split), {k, (n - split) / 2, 1});
-  weights.decode(split, expand(rest, {-1, -1, 2}), 2);
-  return weights.product();
+  const Tensor whole = reshape(slice(packed, 0, 0, split), {blocks, k, rows / 2});
+  const Tensor rest = reshape(slice(packed, 0, split), {k, (n - split) / 2});
+  if (has_few_rows(x, 12 * kRowsAtOnce, scales)) {
+    Tensor result = Tensor::allocate({x.size(0), n}, x.dtype(), x.device());
+    const Tensor wide = to(x, DType::Float32);
+    multiply_few_rows(wide, whole, groups, 0, false, result);
+    multiply_few_rows(wide, unsqueeze(rest, 0), groups, split, true, result);
+    return result;
+  }
+  const Weights weights(groups);
+  weights.decode(0, expand(unsqueeze(transpose(whole, 0, 1), 2), {-1, -1, 2, -1}), 2);
+  weights.decode(split, expand(unsqueeze(rest, 2), {-1, -1, 2}), 2);
+  return weights.product(x);
 }
 
 // The layout for tensor cores has tiles of 8 rows. Each of a tile's 32 lanes has one row, and in a
@@ -196,9 +225,9 @@ Tensor multiply_for_tensor_cores(const Tensor& x, const Tensor& packed, int64_t 
   const Tensor tiled = view(unpack_pairs(bytes_of(packed)),
                             {packed.size(0), packed.size(1), 8, 4, packed.size(3), 2, 4});
   const Tensor codes = flatten(flatten(permute(tiled, {0, 2, 1, 4, 6, 3, 5}), 2), 0, 1);
-  const Weights weights(x, codes.sizes(), group, scales);
+  const Weights weights(Groups(x, codes.sizes(), group, scales));
   weights.decode(codes);
-  return weights.product();
+  return weights.product(x);
 }
 
 // A word has 8 adjoining codes of a row.
@@ -207,21 +236,14 @@ Tensor multiply_with_zero_points(const Tensor& x, const Tensor& packed, int64_t 
   require_layout(packed, DType::Int32, 2);
   require_layout(zeros, DType::Int8, 2);
   const Tensor codes = unpack_pairs(bytes_of(packed));
-  const Weights weights(x, codes.sizes(), group, scales, zeros, Weights::ZeroPoints);
+  const Weights weights(Groups(x, codes.sizes(), group, scales, zeros), Weights::ZeroPoints);
   weights.decode(codes);
-  return weights.product();
+  return weights.product(x);
 }
 
 }  // namespace
 
 void define_packed_products(Definitions& d) {
-  d.define("_int_mm", multiply_bytes).samples(R"(
-    int8[3,37]:-128..128, int8[37,5]:-128..128
-    uint8[1,1100]:250..256, int8[1100,2]:-128..-120
-    !int8[3,4], uint8[4,2])");
-  d.define("_weight_int8pack_mm", multiply_by_int8).samples(R"(
-    t[3,32], int8[5,32], t[5]
-    !t[3,32], int8[5,32], t[3])");
   // Below 32 rows, PyTorch's layout is the same with every instruction set.
   d.define("_convert_weight_to_int4pack_for_cpu", pack_for_cpu)
       .samples("int32[16,6]:0..16, 1\n !int32[8,6]:0..16, 1");

@@ -72,12 +72,15 @@ Tensor cross_product(Results& results, const Tensor& a, const Tensor& b, int64_t
   Shape sizes(result.sizes());
   sizes[axis] = 1;
   Launch launch(sizes);
+  launch.indexed_input(a, axis_bit(axis)).indexed_input(b, axis_bit(axis));
   for (int64_t i = 0; i < 3; ++i) {
-    launch.input(narrow(a, axis, i, 1)).input(narrow(b, axis, i, 1));
-    launch.output(narrow(result, axis, i, 1));
+    const int64_t first = result.storage_offset() + i * result.stride(axis);
+    launch.output(result.view_with(sizes, result.strides(), first));
   }
   launch.map("cross", [](Trace& t) {
-    const auto term = [&](int i, int j) { return t.input(2 * (i % 3)) * t.input(2 * (j % 3) + 1); };
+    const auto term = [&](int i, int j) {
+      return t.input_at(0, {i % 3}, true) * t.input_at(1, {j % 3}, true);
+    };
     for (int i = 0; i < 3; ++i) t.output(i, term(i + 1, i + 2) - term(i + 2, i + 1));
   });
   return result;

@@ -2,6 +2,7 @@
 #include <tenon/promotion.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "row_transform.h"
@@ -104,11 +105,36 @@ Tensor complex_to_complex(const Tensor& self, Ints dims, int64_t normalization, 
 
 // The terms beyond the first half of the last axis: each is the conjugate of that at minus its
 // place.
-Tensor with_both_sides(const Tensor& half, Ints dims, int64_t n) {
-  const int64_t kept = half.size(dims.back());
-  Tensor rest = flip(narrow(half, dims.back(), 1, n - kept), dims);
-  for (const int64_t dim : dims.first(dims.size() - 1)) rest = roll(rest, 1, dim);
-  return cat({half, conj(rest)}, dims.back());
+Tensor with_both_sides(const Tensor& half, Ints dims, int64_t n, Ints order) {
+  const int64_t last = dims.back();
+  const int64_t kept = half.size(last);
+  Shape sizes(half.sizes());
+  sizes[last] = n;
+  Tensor all = Tensor::allocate(sizes, strides_in_order(sizes, order), half.dtype(), half.device());
+  launch_copy(all.view_with(half.sizes(), all.strides(), 0), half);
+  if (n == kept) return all;
+  sizes[last] = n - kept;
+  const Axes mirrored = distinct_axes(dims, half.dim());
+  Launch launch(sizes);
+  for (int64_t axis = 0; axis < half.dim(); ++axis) {
+    if (has_axis(mirrored, axis)) launch.coordinate(axis);
+  }
+  launch.indexed_input(half, mirrored)
+      .parameter(n - kept)
+      .option(dims.ssize())
+      .option(std::popcount(mirrored & axis_range(0, last)))
+      .output(all.view_with(sizes, all.strides(), kept * all.stride(last)))
+      .map("fft", [](Trace& t) {
+        Exprs places;
+        for (int i = 0; i < t.option(0); ++i) {
+          const Expr own = t.position(i);
+          places.push_back(i == t.option(1) ? t.parameter(0) - own
+                                            : where(own == 0, own, t.input_size(0, i) - own));
+        }
+        const Expr term = t.input_at(0, places, true);
+        t.output(0, complex(real(term), -imag(term)));
+      });
+  return all;
 }
 
 Tensor real_to_complex(const Tensor& self, Ints dims, int64_t normalization, bool onesided) {
@@ -123,8 +149,8 @@ Tensor real_to_complex(const Tensor& self, Ints dims, int64_t normalization, boo
                                 complex_dtype(self.dtype()));
   terms = transform_axes(terms, sorted, true, 1);
   sorted.push_back(dims.back());
-  return finished(onesided ? terms : with_both_sides(terms, dims, n),
-                  order_ending_with(self, sorted));
+  const Shape order = order_ending_with(self, sorted);
+  return onesided ? finished(terms, order) : with_both_sides(terms, dims, n, order);
 }
 
 Tensor complex_to_real(const Tensor& self, Ints dims, int64_t normalization, int64_t n) {

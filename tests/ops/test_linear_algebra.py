@@ -164,9 +164,46 @@ def test_two_derivatives_of_what_no_free_choice_changes(device, function, shape,
     torch.testing.assert_close([download(x) for x in ours], theirs)
 
 
-def test_int4_weights_of_several_blocks(call):
+@pytest.mark.parametrize("sizes", [(5, 4099, 7), (259, 643, 70)], ids=str)
+@pytest.mark.parametrize("by_columns", [False, True])
+def test_sums_of_bytes_are_exact(sizes, by_columns, call):
+    """The first's sums are beyond float32's whole numbers."""
+    m, k, n = sizes
+    a, b = (torch.randint(-128, -100 if m < 9 else 128, s).char() for s in ((m, k), (k, n)))
+    if by_columns:
+        a, b = a.t().contiguous().t(), b.t().contiguous().t()
+    assert torch.equal(call("_int_mm", a, b), (a.double() @ b.double()).int())
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+def test_solves_for_more_columns_than_a_panel(dtype, call):
+    a, b = torch.randn(23, 23, dtype=dtype), torch.randn(23, 101, dtype=dtype)
+    triangle = a / 8 + 2 * torch.eye(23)
+    for upper in (False, True):
+        x, _ = call("triangular_solve", b, triangle, upper)
+        torch.testing.assert_close((triangle.triu() if upper else triangle.tril()) @ x, b)
+    # Without a diagonal, some pivots come in pairs.
+    symmetric = (a + a.T).fill_diagonal_(0)
+    x = call("linalg_ldl_solve", *torch.linalg.ldl_factor(symmetric), b)
+    assert (symmetric @ x - b).norm() < 23 * torch.finfo(dtype).eps * symmetric.norm() * x.norm()
+
+
+@pytest.mark.parametrize("rows", [1, 6, 13])
+def test_int8_weights(rows, call):
+    arguments = (
+        torch.randn(rows, 80),
+        torch.randint(-128, 128, (19, 80)).char(),
+        torch.rand(19) / 256,
+    )
+    torch.testing.assert_close(
+        call("_weight_int8pack_mm", *arguments), aten._weight_int8pack_mm(*arguments)
+    )
+
+
+@pytest.mark.parametrize("rows", [1, 6, 49])
+def test_int4_weights_of_several_blocks(rows, call):
     codes = torch.randint(16, (144, 64), dtype=torch.int32)
-    x, scales = torch.randn(3, 64), torch.randn(2, 144, 2) / 8
+    x, scales = torch.randn(rows, 64), torch.randn(2, 144, 2) / 8
     packed = call("_convert_weight_to_int4pack_for_cpu", codes, 1)
     theirs = aten._convert_weight_to_int4pack_for_cpu(codes, 1)
     if torch.backends.cpu.get_cpu_capability() == "AVX512":

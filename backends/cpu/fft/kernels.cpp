@@ -175,8 +175,25 @@ struct Loops {
     for (; k <= n / 2; ++k) untangle_at<One>(k, in, turns, sign, n, out);
   }
 
-  static constexpr Kernels<T> kKernels{kLanes,    pass,      split,    join,    split_rows,
-                                       join_rows, transpose, multiply, untangle};
+  static void untangle_rows(Planes<T> z, Planes<const T> turns, T sign, int64_t n) {
+    for (int64_t k = 1; k <= n / 2; ++k) {
+      const int64_t near = k * kLanes;
+      const int64_t far = (n - k) * kLanes;
+      const Complex<D> a{hn::LoadU(d, z.re + near), hn::LoadU(d, z.im + near)};
+      const Complex<D> b{hn::LoadU(d, z.re + far), hn::Neg(hn::LoadU(d, z.im + far))};
+      const Complex<D> turned =
+          (a - b) * Complex<D>{hn::Set(d, turns.re[k]), hn::Set(d, turns.im[k] * sign)};
+      const Complex<D> low = a + b + turned;
+      const Complex<D> high = a + b - turned;
+      hn::StoreU(low.re, d, z.re + near);
+      hn::StoreU(low.im, d, z.im + near);
+      hn::StoreU(high.re, d, z.re + far);
+      hn::StoreU(hn::Neg(high.im), d, z.im + far);
+    }
+  }
+
+  static constexpr Kernels<T> kKernels{kLanes,    pass,      split,    join,     split_rows,
+                                       join_rows, transpose, multiply, untangle, untangle_rows};
 };
 
 }  // namespace

@@ -46,6 +46,8 @@ struct Kernels {
   // For 0 < k <= n / 2, with a = in[k], b = conj(in[n - k]) and t = turns[k], its imaginary part
   // times `sign`: out[k] = a + b + t (a - b), and out[n - k] = conj(a + b - t (a - b)).
   void (*untangle)(const T* in, Planes<const T> turns, T sign, int64_t n, T* out);
+  // The same in place, on planes of [n, lanes].
+  void (*untangle_rows)(Planes<T> z, Planes<const T> turns, T sign, int64_t n);
 };
 
 // For this processor.

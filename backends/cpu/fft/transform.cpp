@@ -45,16 +45,25 @@ class ByRadices final : public Transform<T> {
   }
 
   void run(const Rows<T>& rows, bool inverse, T scale, T* scratch) const override {
-    const int64_t plane = this->scratch_size / 4;
-    Planes<T> now{scratch, scratch + plane};
-    Planes<T> next{scratch + 2 * plane, scratch + 3 * plane};
-    // Exchanging the parts, before and after, gives the inverse.
-    const auto outside = [&] { return inverse ? Planes<T>{now.im, now.re} : now; };
     if (this->group == 1) {
-      loops_.split(rows.in, n_, outside());
+      loops_.split(rows.in, n_, first_planes(scratch));
+      loops_.join(run_passes(inverse, scratch), n_, scale, rows.out);
     } else {
-      loops_.split_rows(rows.in, rows.in_stride, rows.count, n_, outside());
+      loops_.split_rows(rows.in, rows.in_stride, rows.count, n_, first_planes(scratch));
+      loops_.join_rows(run_passes(inverse, scratch), rows.count, n_, scale, rows.out,
+                       rows.out_stride);
     }
+  }
+
+  // Each plane has room for one more vector than the transform needs.
+  Planes<T> first_planes(T* scratch) const { return {scratch, scratch + this->scratch_size / 4}; }
+
+  // Transforms the first planes, and returns those that hold the result.
+  Planes<T> run_passes(bool inverse, T* scratch) const {
+    Planes<T> now = first_planes(scratch);
+    Planes<T> next = first_planes(scratch + this->scratch_size / 2);
+    // Exchanging the parts, before and after, gives the inverse.
+    if (inverse) std::swap(now.re, now.im);
     for (const Pass<T>& pass : passes_) {
       if (pass.twiddles_are_inner && pass.inner == turning_length_) {
         loops_.transpose(now.re, turning_length_, n_ / turning_length_, next.re);
@@ -64,11 +73,8 @@ class ByRadices final : public Transform<T> {
       loops_.pass(pass, now, next);
       std::swap(now, next);
     }
-    if (this->group == 1) {
-      loops_.join(outside(), n_, scale, rows.out);
-    } else {
-      loops_.join_rows(outside(), rows.count, n_, scale, rows.out, rows.out_stride);
-    }
+    if (inverse) std::swap(now.re, now.im);
+    return now;
   }
 
  private:
@@ -204,6 +210,7 @@ class OfEvenReals final : public Transform<T> {
   explicit OfEvenReals(int64_t n)
       : half_(n / 2),
         inner_(complex_transform<T>(half_)),
+        across_(inner_->group > 1 ? dynamic_cast<const ByRadices<T>*>(inner_.get()) : nullptr),
         turns_(half_ / 2 + 1,
                [roots = Roots<T>(n)](int64_t k) { return roots[k] * std::complex<T>(0, -1); }) {
     this->group = inner_->group;
@@ -212,6 +219,7 @@ class OfEvenReals final : public Transform<T> {
 
   void run(const Rows<T>& rows, bool inverse, T scale, T* scratch) const override {
     const Kernels<T>& loops = kernels<T>();
+    if (across_ != nullptr) return run_across(rows, inverse, scale, scratch);
     if (!inverse) inner_->run(rows, false, scale / 2, scratch);
     for (int64_t i = 0; i < rows.count; ++i) {
       T* out = rows.out + i * rows.out_stride;
@@ -235,8 +243,31 @@ class OfEvenReals final : public Transform<T> {
   }
 
  private:
+  // With a row in each lane from start to end.
+  void run_across(const Rows<T>& rows, bool inverse, T scale, T* scratch) const {
+    const Kernels<T>& loops = kernels<T>();
+    const int64_t last = half_ * loops.lanes;
+    Planes<T> z = across_->first_planes(scratch);
+    loops.split_rows(rows.in, rows.in_stride, rows.count, inverse ? half_ + 1 : half_, z);
+    if (!inverse) z = across_->run_passes(false, scratch);
+    loops.untangle_rows(z, turns_.planes(), inverse ? -1 : 1, half_);
+    T* second = inverse ? z.re + last : z.im;
+    T* difference = inverse ? z.im : z.re + last;
+    const T factor = inverse ? 1 : 2;
+#pragma omp simd
+    for (int64_t lane = 0; lane < loops.lanes; ++lane) {
+      difference[lane] = factor * (z.re[lane] - second[lane]);
+      z.re[lane] = factor * (z.re[lane] + second[lane]);
+      second[lane] = z.im[last + lane] = 0;
+    }
+    if (inverse) z = across_->run_passes(true, scratch);
+    loops.join_rows(z, rows.count, inverse ? half_ : half_ + 1, inverse ? scale : scale / 2,
+                    rows.out, rows.out_stride);
+  }
+
   int64_t half_;
   std::unique_ptr<Transform<T>> inner_;
+  const ByRadices<T>* across_;  // The same, if it gives each row a lane.
   Table<T> turns_;
 };
 

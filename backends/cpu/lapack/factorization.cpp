@@ -10,9 +10,11 @@
 #include <tenon/plugin/parallel.hpp>
 #include <vector>
 
+#include "engine/scratch.hpp"
 #include "matmul_block.hpp"
 #include "plain_loops.hpp"
 #include "routines.hpp"
+#include "substitution.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -20,7 +22,8 @@ namespace {
 constexpr int64_t kWorkPerThread = 1 << 17;  // Multiply-adds. Less doesn't repay waking a thread.
 constexpr int64_t kWorkPerCall = 256;
 constexpr int64_t kColumnsPerThread = 16;
-constexpr int kPlainSide = 8;  // Up to here, plain loops are faster for real matrices.
+constexpr int kPlainSide = 8;     // Up to here, plain loops are faster for real matrices.
+constexpr int kPanelSide = 1024;  // Up to here, `substitute` is faster than BLAS.
 
 struct Plan {
   // One item of an operand's batch. A vector has one column.
@@ -58,8 +61,9 @@ class Problem {
     switch (plan_.variant) {
       case TENON_FACTOR_LU: return lu();
       case TENON_FACTOR_CHOLESKY: return cholesky();
-      case TENON_FACTOR_QR: L::call(L::kGeqrf, m_, n_, copy(0, 1), m_, at(2)); return;
-      case TENON_FACTOR_FORM_Q: L::call(L::kOrgqr, m_, n_, rows(1), copy(0, 2), m_, at(1)); return;
+      case TENON_FACTOR_QR: return call_for_qr(L::kGeqrf, m_, n_, copy(0, 1), m_, at(2));
+      case TENON_FACTOR_FORM_Q:
+        return call_for_qr(L::kOrgqr, m_, n_, rows(1), copy(0, 2), m_, at(1));
       case TENON_FACTOR_SVD: return svd();
       case TENON_FACTOR_EIGH: return eigh();
       case TENON_FACTOR_EIG: return eig();
@@ -140,6 +144,14 @@ class Problem {
     }
   }
 
+  // Asking for the workspace's size takes as long as a small matrix does.
+  void call_for_qr(auto routine, auto... arguments) const {
+    constexpr int64_t kBlock = 32;  // LAPACK's own. Any size from 1 up is allowed.
+    const int64_t count = std::min<int64_t>(kBlock * n_, std::numeric_limits<int32_t>::max());
+    Scratch work(count * sizeof(T));
+    L::call(routine, arguments..., reinterpret_cast<T*>(work.data()), static_cast<int>(count));
+  }
+
   // The three iterations aren't sure to end on values that aren't finite, so they never see any.
 
   void svd() const {
@@ -211,6 +223,12 @@ class Problem {
       throw plugin::Failure(TENON_ERROR_VALUE,
                             "a pivot must be a row's number, or one of two negated ones");
     }
+    if constexpr (!L::kComplex) {
+      if (columns(2) > 1) {
+        return lapack::substitute<T>({.data = at(0), .n = n_, .pivots = pivots}, at(2), at(3),
+                                     columns(2));
+      }
+    }
     L::call(routine, 'L', n_, columns(2), at(0), n_, pivots, copy(2, 3), n_);
   }
 
@@ -223,10 +241,17 @@ class Problem {
         }
       });
     }
-    T* x = copy(1, 2);
     const int64_t grain = std::max(kColumnsPerThread, kWorkPerThread / count(0));
     plugin::parallel_for(launch_.threads, columns(1), grain, [&](int64_t begin, int64_t end) {
-      L::solve_triangular(lower, unit, n_, static_cast<int>(end - begin), at(0), x + begin * n_);
+      const T* b = at(1) + begin * n_;
+      T* x = at(2) + begin * n_;
+      if constexpr (!L::kComplex) {
+        if (columns(1) > 1 && n_ <= kPanelSide) {
+          return lapack::substitute<T>({at(0), n_, lower, unit}, b, x, end - begin);
+        }
+      }
+      std::copy_n(b, (end - begin) * n_, x);
+      L::solve_triangular(lower, unit, n_, static_cast<int>(end - begin), at(0), x);
     });
   }
 

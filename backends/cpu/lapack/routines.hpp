@@ -28,8 +28,8 @@ struct Lapack {
   choose(LAPACKE_s##real, LAPACKE_d##real, LAPACKE_c##complex, LAPACKE_z##complex)
   static constexpr auto kGetrf = TENON_LAPACK(getrf_work, getrf_work);
   static constexpr auto kPotrf = TENON_LAPACK(potrf_work, potrf_work);
-  static constexpr auto kGeqrf = TENON_LAPACK(geqrf, geqrf);
-  static constexpr auto kOrgqr = TENON_LAPACK(orgqr, ungqr);
+  static constexpr auto kGeqrf = TENON_LAPACK(geqrf_work, geqrf_work);
+  static constexpr auto kOrgqr = TENON_LAPACK(orgqr_work, ungqr_work);
   static constexpr auto kGesdd = TENON_LAPACK(gesdd, gesdd);
   static constexpr auto kSyevd = TENON_LAPACK(syevd, heevd);
   static constexpr auto kGeev = TENON_LAPACK(geev, geev);
