@@ -1,89 +1,105 @@
-// Gives a backend the fewest axes, in the order that suits memory.
-#include "plan.h"
+#include "coalesce.h"
 
 namespace tenon {
 namespace {
 
 // Whether `later` should be the slower axis. The first operand that moves along both decides.
-bool should_swap(const Task& task, int64_t earlier, int64_t later) {
-  const size_t count = task.operands.size();
-  const size_t start = task.primitive == TENON_MAP ? task.first_output() : 0;
-  for (size_t i = 0; i < count; ++i) {
-    const Operand& operand = task.operands[start + i < count ? start + i : start + i - count];
+bool should_swap(const Unmerged& launch, int64_t earlier, int64_t later) {
+  const size_t count = launch.operands.size();
+  const size_t start = launch.primitive == TENON_MAP ? launch.first_output : 0;
+  for (size_t i = start; i < start + count; ++i) {
+    const tenon_operand& operand = launch.operands[i < count ? i : i - count];
     const int64_t a = operand.strides[earlier];
     const int64_t b = operand.strides[later];
-    if (operand.storage != nullptr && a != 0 && b != 0 && a != b) return a < b;
+    if (a != 0 && b != 0 && a != b && operand.buffer != nullptr) return a < b;
   }
   return false;
 }
 
-bool can_merge(const Task& task, int64_t slow, int64_t fast) {
-  for (const Operand& operand : task.operands) {
-    if (operand.strides[slow] != operand.strides[fast] * task.sizes[fast]) return false;
+// A scatter's order decides among duplicates, but those never differ on an axis that its outputs
+// move along. Such an axis stays last if it is contiguous, and none gives way to a short one.
+bool scatter_may_swap(const Unmerged& launch, int64_t earlier, int64_t later) {
+  constexpr int64_t kShortAxis = 8;
+  bool earlier_is_free = true;
+  bool later_is_free = true;
+  for (size_t i = launch.first_output; i < launch.operands.size(); ++i) {
+    const int64_t* strides = launch.operands[i].strides;
+    if (strides[later] == 1) return false;
+    earlier_is_free &= strides[earlier] != 0;
+    later_is_free &= strides[later] != 0;
+  }
+  return (earlier_is_free || later_is_free) && launch.sizes[earlier] >= kShortAxis;
+}
+
+bool can_merge(const Unmerged& launch, int64_t slow, int64_t fast) {
+  for (const tenon_operand& operand : launch.operands) {
+    if (operand.strides[slow] != operand.strides[fast] * launch.sizes[fast]) return false;
   }
   return true;
 }
 
-// Each axis of the launch has a size, and the strides of one of the task's axes (-1: none).
+// Each merged axis has a size, and the strides of one of the caller's axes (-1: none).
 struct MergedAxes {
-  Shape sizes;
-  Shape sources;
+  int64_t* sizes;
+  int64_t* sources;
+  size_t rank = 0;
 
-  void add(const Task& task, bool in_row) {
-    Shape axes;
-    for (int64_t axis = 0; axis < task.sizes.ssize(); ++axis) {
-      if (has_axis(task.row, axis) != in_row || task.sizes[axis] == 1) continue;
-      if (task.sizes[axis] == 0) return push(0, -1);
-      axes.push_back(axis);
-      // A scatter keeps its order, which decides among duplicates.
-      for (size_t i = axes.size() - 1;
-           i > 0 && task.primitive != TENON_SCATTER && should_swap(task, axes[i - 1], axes[i]);
-           --i) {
-        std::swap(axes[i - 1], axes[i]);
+  void add(const Unmerged& launch, bool in_row) {
+    int64_t* axes = sources + rank;
+    size_t count = 0;
+    for (int64_t axis = 0; axis < launch.sizes.ssize(); ++axis) {
+      if (launch.sizes[axis] == 1 || has_axis(launch.row, axis) != in_row) continue;
+      if (launch.sizes[axis] == 0) return push(0, -1);
+      size_t place = count++;
+      for (; place > 0 && should_swap(launch, axes[place - 1], axis) &&
+             (launch.primitive != TENON_SCATTER || scatter_may_swap(launch, axes[place - 1], axis));
+           --place) {
+        axes[place] = axes[place - 1];
       }
+      axes[place] = axis;
     }
-    for (size_t i = 0; i < axes.size(); ++i) {
-      if (i > 0 && can_merge(task, axes[i - 1], axes[i])) {
-        sizes.back() *= task.sizes[axes[i]];
-        sources.back() = axes[i];
-      } else {
-        push(task.sizes[axes[i]], axes[i]);
-      }
+    for (size_t i = 0; i < count; ++i) {
+      const int64_t axis = axes[i];
+      const bool merges = i > 0 && can_merge(launch, sources[rank - 1], axis);
+      push(launch.sizes[axis] * (merges ? sizes[--rank] : 1), axis);
     }
   }
 
   void push(int64_t size, int64_t source) {
-    sizes.push_back(size);
-    sources.push_back(source);
+    sizes[rank] = size;
+    sources[rank++] = source;
   }
 };
 
 }  // namespace
 
-void run_coalesced(const Plan& plan, const Task& task) {
-  const bool has_rows = task.primitive != TENON_MAP && task.primitive != TENON_SCATTER;
-  MergedAxes axes;
-  axes.add(task, false);
-  const size_t outer_rank = axes.sizes.size();
-  if (has_rows) axes.add(task, true);
-  if (axes.sizes.size() == (has_rows ? outer_rank : 0)) axes.push(1, -1);
-  const size_t rank = axes.sizes.size();
+void run_coalesced(const Plan& plan, Device device, Unmerged& launch) {
+  const size_t most = launch.sizes.size() + 1;
+  SmallVector<int64_t, 160> words;
+  words.resize_for_overwrite(most * (launch.operands.size() + 2));
+  MergedAxes axes{words.data(), words.data() + most};
 
-  tenon_launch launch{.size = sizeof(tenon_launch),
-                      .rank = static_cast<uint32_t>(rank),
-                      .row_rank = static_cast<uint32_t>(has_rows ? rank - outer_rank : 0),
-                      .sizes = axes.sizes.data(),
-                      .parameters = task.parameters.data()};
-  SmallVector<int64_t, 48> strides;
-  strides.resize_for_overwrite(rank * task.operands.size());
-  int64_t* next = strides.data();
-  SmallVector<tenon_operand, 12> operands;
-  for (const Operand& operand : task.operands) {
-    operands.emplace_back(use_operand(operand, launch)).strides = next;
-    for (const int64_t source : axes.sources) *next++ = source < 0 ? 0 : operand.strides[source];
+  const bool has_rows = launch.primitive != TENON_MAP && launch.primitive != TENON_SCATTER;
+  axes.add(launch, false);
+  const size_t outer_rank = has_rows ? axes.rank : 0;
+  if (has_rows) axes.add(launch, true);
+  if (axes.rank == outer_rank) axes.push(1, -1);
+
+  int64_t* next = words.data() + 2 * most;
+  for (tenon_operand& operand : launch.operands) {
+    const int64_t* given = std::exchange(operand.strides, next);
+    for (const int64_t source : Ints(axes.sources, axes.rank)) {
+      *next++ = source < 0 ? 0 : given[source];
+    }
   }
-  launch.operands = operands.data();
-  plan.run(launch, task.device);
+  tenon_launch merged{.size = sizeof(tenon_launch),
+                      .rank = static_cast<uint32_t>(axes.rank),
+                      .row_rank = static_cast<uint32_t>(has_rows ? axes.rank - outer_rank : 0),
+                      .sizes = axes.sizes,
+                      .operands = launch.operands.data(),
+                      .parameters = launch.parameters,
+                      .stream = launch.stream};
+  plan.run(merged, device);
 }
 
 }  // namespace tenon

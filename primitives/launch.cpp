@@ -1,21 +1,64 @@
-// From tensors to a task.
+// From tensors to a launch of a formula or a sort.
 #include <tenon/lazy_signs.h>
 
 #include <algorithm>
 #include <bit>
 
-#include "plan.h"
+#include "coalesce.h"
 
 namespace tenon {
 namespace {
+
+// Calls `visit(axis, own)` for each axis of the space that one of the item's own runs along.
+template <class Item, class Visit>
+void line_up(const Item& item, Ints sizes, Axes row, int primitive, const Visit& visit) {
+  const Tensor& tensor = item.tensor();
+  const bool row_left_out = item.kind == Slot::RowOutput && tensor.dim() != sizes.ssize();
+  int64_t axis = sizes.ssize() - 1;
+  for (int64_t own = tensor.dim() - 1; own >= 0; --own, --axis) {
+    while (row_left_out && axis >= 0 && has_axis(row, axis)) --axis;
+    const int64_t size = tensor.sizes()[own];
+    if (size == 1 || has_axis(item.indexed, own)) continue;
+    require(axis >= 0 && size == sizes[axis], "{} doesn't broadcast to {}", tensor, sizes);
+    visit(axis, own);
+  }
+  if (item.kind == Slot::Output && primitive != TENON_SCATTER && tensor.sizes() != sizes) {
+    require(tensor.numel() == element_count(sizes), "{} can't hold a result of sizes {}", tensor,
+            sizes);
+  }
+}
+
+int64_t part_count(const Tensor& tensor) { return is_complex(tensor.dtype()) ? 2 : 1; }
+
+// An indexed item's parameters are its indexed axes' sizes, and then their strides.
+template <class Item>
+void write_indexed(const Item& item, int64_t* parameters) {
+  const Tensor& tensor = item.tensor();
+  int64_t* next = parameters + item.first;
+  for (Axes rest = item.indexed; rest != 0; rest &= rest - 1) {
+    *next++ = tensor.sizes()[std::countr_zero(rest)];
+  }
+  for (Axes rest = item.indexed; rest != 0; rest &= rest - 1) {
+    *next++ = tensor.strides()[std::countr_zero(rest)] * part_count(tensor);
+  }
+}
+
+// Settles most pairs, for much less than `may_overlap`.
+bool in_separate_host_buffers(const Tensor& a, const Tensor& b) {
+  const StorageBody& x = *a.storage();
+  const StorageBody& y = *b.storage();
+  const auto gap = reinterpret_cast<intptr_t>(y.buffer()) - reinterpret_cast<intptr_t>(x.buffer());
+  return x.device().is_cpu() && !x.is_placeholder() && !y.is_placeholder() &&
+         (gap >= x.bytes() || -gap >= y.bytes());
+}
+
+}  // namespace
 
 Tensor separate_copy(const Tensor& tensor) {
   Tensor copy = Tensor::allocate(tensor.sizes(), tensor.dtype(), tensor.device());
   launch_copy(copy, tensor);
   return copy;
 }
-
-}  // namespace
 
 void set_whole(Operand& operand, const Tensor& tensor) {
   operand.storage = tensor.storage().get();
@@ -94,9 +137,12 @@ Launch& Launch::position(Ints strides) {
 }
 
 Launch& Launch::coordinate(int64_t axis) {
-  Shape strides(sizes_.size());
-  if (!strides.empty()) strides[wrap_dim(axis, sizes_.ssize())] = 1;
-  return position(strides);
+  const size_t first = position_strides_.size();
+  signature_.push_back(Slot::Position);
+  inputs_.emplace_back(Value(), Slot::Position, static_cast<int32_t>(first), Axes{0});
+  position_strides_.resize(first + sizes_.size());
+  if (!sizes_.empty()) position_strides_[first + wrap_dim(axis, sizes_.ssize())] = 1;
+  return *this;
 }
 
 Launch& Launch::parameter(const Scalar& value) {
@@ -137,11 +183,15 @@ Device Launch::settle_device() {
 // Copies any input that a write could change before it is read.
 void Launch::separate_inputs(bool in_place_allowed) {
   for (const Item& output : outputs_) {
-    require(!repeats_elements(output.tensor().sizes(), output.tensor().strides()),
+    require(output.tensor().is_contiguous() ||
+                !repeats_elements(output.tensor().sizes(), output.tensor().strides()),
             "can't write to {} with strides {}, whose elements share memory; clone it first",
             output.tensor(), output.tensor().strides());
     for (Item& input : inputs_) {
-      if (!input.tensor().defined() || !may_overlap(input.tensor(), output.tensor())) continue;
+      if (!input.tensor().defined() || in_separate_host_buffers(input.tensor(), output.tensor()) ||
+          !may_overlap(input.tensor(), output.tensor())) {
+        continue;
+      }
       if (in_place_allowed && input.indexed == 0 &&
           same_elements(input.tensor(), output.tensor()) &&
           is_complex(input.tensor().dtype()) == is_complex(output.tensor().dtype())) {
@@ -165,35 +215,22 @@ void Launch::add_operands(Task& task, const Item& item) {
     return;
   }
   const Tensor& tensor = item.tensor();
-  const int64_t parts = is_complex(tensor.dtype()) ? 2 : 1;
+  const int64_t parts = part_count(tensor);
   operand.storage = tensor.storage().get();
   operand.dtype = primitive_dtype(tensor.dtype());
   operand.offset = tensor.storage_offset() * parts;
   operand.strides.resize(rank, 0);
 
-  const bool row_left_out = item.kind == Slot::RowOutput && tensor.dim() != rank;
-  int64_t axis = rank - 1;
-  for (int64_t own = tensor.dim() - 1; own >= 0; --own, --axis) {
-    while (row_left_out && axis >= 0 && has_axis(row_, axis)) --axis;
-    const int64_t size = tensor.sizes()[own];
-    if (size == 1 || has_axis(item.indexed, own)) continue;
-    require(axis >= 0 && size == sizes_[axis], "{} doesn't broadcast to {}", tensor, sizes_);
+  line_up(item, sizes_, row_, task.primitive, [&](int64_t axis, int64_t own) {
     operand.strides[axis] = tensor.strides()[own] * parts;
-    operand.sizes[axis] = operand.strides[axis] != 0 || size == 0 ? size : 1;
-  }
-  if (item.kind == Slot::Output && task.primitive != TENON_SCATTER) {
-    require(tensor.numel() == element_count(sizes_), "{} can't hold a result of sizes {}", tensor,
-            sizes_);
-  }
-
+    if (operand.strides[axis] != 0 || sizes_[axis] == 0) operand.sizes[axis] = sizes_[axis];
+  });
   if (item.indexed != 0) {
-    operand.stride_parameter = item.first + std::popcount(item.indexed);
-    for (int64_t own = 0, n = 0; own < tensor.dim(); ++own) {
-      if (!has_axis(item.indexed, own)) continue;
-      operand.sizes.push_back(task.parameters[item.first + n] = tensor.sizes()[own]);
-      operand.strides.push_back(task.parameters[operand.stride_parameter + n++] =
-                                    tensor.strides()[own] * parts);
-    }
+    const auto count = static_cast<size_t>(std::popcount(item.indexed));
+    write_indexed(item, task.parameters.data());
+    operand.stride_parameter = item.first + static_cast<int32_t>(count);
+    operand.sizes.append({task.parameters.data() + item.first, count});
+    operand.strides.append({task.parameters.data() + operand.stride_parameter, count});
   }
   if (parts == 2) {
     Operand imaginary = operand;
@@ -212,7 +249,7 @@ void Launch::fill(Task& task) {
   task.output_count = task.operands.size() - input_count;
 }
 
-// Most calls have contiguous operands, and rows (if any) on the last axes. They need no Task.
+// Most calls have contiguous operands, and rows (if any) on the last axes. They need no merging.
 bool Launch::run_flat(const Kernel& kernel) {
   const int64_t rank = sizes_.ssize();
   const int64_t outer_rank = row_ == 0 ? rank : std::countr_zero(row_);
@@ -289,117 +326,59 @@ void Launch::run(int primitive, const char* tag, Formula formula) {
     settle_keys();
   }
   const Kernel& kernel = Kernel::traced(primitive, tag, formula, signature_);
-  if (primitive != TENON_SCATTER && this_thread.recorder == nullptr && run_flat(kernel)) return;
-  Task task;
-  task.primitive = primitive;
-  task.kernel = &kernel;
-  task.device = settle_device();
-  task.random_parameter = random_parameter_;
-  task.random_counters = random_counters_;
-  task.generator = generator_;
-  separate_inputs(primitive == TENON_MAP);
-  fill(task);
-  submit(task);
-}
-
-bool Launch::product(int primitive, const Tensor& a, const Tensor& b,
-                     const ConvolutionGeometry& geometry, const char* tag, Formula epilogue) {
-  if ((keys_ | a.keys() | b.keys()) != 0) [[unlikely]] {
-    settle_keys();
-    const Tensor plain_a = plain_input(a);
-    const Tensor plain_b = plain_input(b);
-    if (!plain_a.is_same(a) || !plain_b.is_same(b)) {
-      return product(primitive, plain_a, plain_b, geometry, tag, epilogue);
-    }
-  }
+  const bool is_recorded = this_thread.recorder != nullptr;
+  if (primitive != TENON_SCATTER && !is_recorded && run_flat(kernel)) return;
   const Device device = settle_device();
-  const Tensor& result = outputs_[0].tensor();
-  require_same_device(device, a);
-  require_same_device(device, b);
-  if (may_overlap(a, result) || may_overlap(b, result)) {
-    return product(primitive, separate_copy(a), separate_copy(b), geometry, tag, epilogue);
-  }
-  require<TypeError>(
-      a.dtype() == b.dtype() && a.dtype() != DType::Bool && a.dtype() <= DType::Float64,
-      "no product is defined for {} and {}", a.dtype(), b.dtype());
-  separate_inputs(false);
-  const bool no_terms = a.numel() == 0 || b.numel() == 0;
-
-  // A recording fuses epilogues itself, where it can see further.
-  if (!no_terms && (epilogue == nullptr || this_thread.recorder == nullptr)) {
+  separate_inputs(primitive == TENON_MAP);
+  const bool runs_now = !is_recorded && !device.is_meta() && std::ranges::count(sizes_, 0) == 0;
+  const Plan* plan = runs_now ? kernel.plan(device) : nullptr;
+  if (plan == nullptr) {
     Task task;
     task.primitive = primitive;
+    task.kernel = &kernel;
     task.device = device;
-    task.geometry = geometry;
-    if (epilogue != nullptr) task.kernel = &Kernel::traced(primitive, tag, epilogue, signature_);
-    set_whole(task.add_operand(), a);
-    set_whole(task.add_operand(), b);
+    task.random_parameter = random_parameter_;
+    task.random_counters = random_counters_;
+    task.generator = generator_;
     fill(task);
-    std::ranges::copy(result.strides(), task.operands.back().strides.begin());
-    if ((primitive == TENON_MATMUL && epilogue == nullptr) || is_accepted(task)) {
-      submit(task);
-      return true;
+    return submit(task);
+  }
+
+  // What `submit` would do, without the cost of a Task.
+  Unmerged launch{primitive, sizes_, row_, parameters_.data()};
+  SmallVector<int64_t, 96> strides;
+  strides.resize_for_overwrite(sizes_.size() * (inputs_.size() + outputs_.size()));
+  std::ranges::fill(strides, 0);
+  int64_t* next = strides.data();
+  const auto add_operand = [&](const Item& item) {
+    if (item.kind == Slot::Position) {
+      launch.operands.emplace_back(nullptr, 0, position_strides_.data() + item.first);
+      return;
     }
-    if (epilogue == nullptr) return false;
+    const Tensor& tensor = item.tensor();
+    const int64_t parts = part_count(tensor);
+    line_up(item, sizes_, row_, primitive,
+            [&](int64_t axis, int64_t own) { next[axis] = tensor.strides()[own] * parts; });
+    write_indexed(item, parameters_.data());
+    StorageBody& storage = *tensor.storage();
+    if (!device.is_cpu() || storage.is_placeholder())
+      launch.stream = storage.use_on_current_stream();
+    const int64_t size = item_size(tensor.dtype());
+    const int64_t offset = tensor.storage_offset() * size;
+    launch.operands.emplace_back(storage.buffer(), offset, next);
+    if (parts == 2) launch.operands.emplace_back(storage.buffer(), offset + size / 2, next);
+    next += sizes_.size();
+  };
+  for (const Item& input : inputs_) add_operand(input);
+  launch.first_output = launch.operands.size();
+  for (const Item& output : outputs_) add_operand(output);
+  for (const Item& output : outputs_) output.tensor().storage()->note_write();
+  if (random_parameter_ >= 0) {
+    const Generator::Draw draw = generator_.draw(random_counters_);
+    parameters_[random_parameter_] = draw.key;
+    parameters_[random_parameter_ + 1] = draw.first_counter;
   }
-
-  // The product alone, unrounded, and then the epilogue as a map.
-  const bool in_place =
-      epilogue == nullptr || (!is_half(a.dtype()) && this_thread.recorder == nullptr);
-  const Tensor plain =
-      in_place
-          ? result
-          : Tensor::allocate(sizes_, strides_in_order(sizes_, axes_by_stride(result.strides())),
-                             is_half(a.dtype()) ? DType::Float32 : a.dtype(), device);
-  if (no_terms) {
-    Launch(sizes_).output(plain).map("zero", [](Trace& t) { t.output(0, 0); });
-  } else if (!Launch(sizes_).output(plain).product(primitive, a, b, geometry, tag, nullptr)) {
-    return false;
-  }
-  if (epilogue != nullptr) add(Slot::Product, plain).map(tag, epilogue);
-  return true;
-}
-
-// A plain product of contiguous matrices needs no Task either.
-bool Launch::run_dense_matmul(const Tensor& a, const Tensor& b) {
-  const Tensor& result = outputs_[0].tensor();
-  const Device device = result.device();
-  const DType dtype = result.dtype();
-  if (sizes_.size() != 2 || this_thread.recorder != nullptr || device.is_meta() ||
-      dtype == DType::Bool || dtype > DType::Float64 || b.storage()->is_constant() ||
-      may_overlap(a, result) || may_overlap(b, result)) {
-    return false;
-  }
-  const std::array matrices{&a, &b, &result};
-  for (const Tensor* matrix : matrices) {
-    if (!matrix->is_contiguous() || matrix->numel() == 0 || matrix->dtype() != dtype ||
-        matrix->device() != device || (matrix->keys() & ~this_thread.keys_off) != 0) {
-      return false;
-    }
-  }
-  const Plan* plan = dense_matmul_plan(a, b, result);
-  if (plan == nullptr) return false;
-
-  result.storage()->note_write();
-  std::array<tenon_operand, matrices.size()> operands;
-  tenon_launch launch{.size = sizeof(tenon_launch), .operands = operands.data()};
-  for (size_t i = 0; i < matrices.size(); ++i) {
-    StorageBody& storage = *matrices[i]->storage();
-    launch.stream = storage.use_on_current_stream();
-    operands[i] = {storage.buffer(), matrices[i]->storage_offset() * item_size(dtype), nullptr};
-  }
-  plan->run(launch, device);
-  return true;
-}
-
-void Launch::matmul(const Tensor& a, const Tensor& b, const char* tag, Formula epilogue) {
-  if (epilogue == nullptr && run_dense_matmul(a, b)) return;
-  product(TENON_MATMUL, a, b, {}, tag, epilogue);
-}
-
-bool Launch::convolution(const Tensor& a, const Tensor& b, const ConvolutionGeometry& geometry,
-                         const char* tag, Formula epilogue) {
-  return product(geometry.primitive, a, b, geometry, tag, epilogue);
+  run_coalesced(*plan, device, launch);
 }
 
 void launch_sort(const Tensor& keys, int64_t axis, bool descending, const Tensor& values,

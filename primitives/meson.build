@@ -14,6 +14,7 @@ library_sources += files(
   'keyed_operands.cpp',
   'launch.cpp',
   'plan.cpp',
+  'product_launch.cpp',
   'routine.cpp',
   'task.cpp',
 )

@@ -57,12 +57,10 @@ Storage packed_copy(const Plan& plan, const Operand& constant);
 Tensor plain_input(const Tensor& tensor);
 // `launch_copy`, where either side is a lazy conjugate or negative.
 void launch_signed_copy(const Tensor& to, const Tensor& from);
+Tensor separate_copy(const Tensor& tensor);
 void require_same_device(Device device, const Tensor& tensor);
 // An operand with the tensor's own axes.
 void set_whole(Operand& operand, const Tensor& tensor);
-
-// Orders and merges a task's axes, and runs it.
-void run_coalesced(const Plan& plan, const Task& task);
 
 // Notes that the operand is used on the current stream, which it puts in the launch.
 inline tenon_operand use_operand(const Operand& operand, tenon_launch& launch) {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "plan.h"
+#include "coalesce.h"
 
 namespace tenon {
 namespace {
@@ -38,6 +38,17 @@ void run_shaped(const Plan& plan, const Task& task) {
   }
   launch.operands = operands.data();
   plan.run(launch, task.device);
+}
+
+void run_strided(const Plan& plan, const Task& task) {
+  Unmerged launch{task.primitive, task.sizes, task.row, task.parameters.data(),
+                  task.first_output()};
+  tenon_launch used{};
+  for (const Operand& operand : task.operands) {
+    launch.operands.emplace_back(use_operand(operand, used)).strides = operand.strides.data();
+  }
+  launch.stream = used.stream;
+  run_coalesced(plan, task.device, launch);
 }
 
 void run_on_host(Task task) {
@@ -101,7 +112,7 @@ void submit(Task& task) {
     task.parameters[task.random_parameter] = draw.key;
     task.parameters[task.random_parameter + 1] = draw.first_counter;
   }
-  task.primitive >= TENON_MATMUL ? run_shaped(*plan, task) : run_coalesced(*plan, task);
+  task.primitive >= TENON_MATMUL ? run_shaped(*plan, task) : run_strided(*plan, task);
 }
 
 }  // namespace tenon
