@@ -4,6 +4,7 @@ if host_machine.cpu_family() == 'x86_64'
   cpu_compiler_sources = files(
     'compiler/absorbed_code.cpp',
     'compiler/allocator.cpp',
+    'compiler/arithmetic_code.cpp',
     'compiler/assembler.cpp',
     'compiler/avx2.cpp',
     'compiler/avx512.cpp',
@@ -17,7 +18,8 @@ if host_machine.cpu_family() == 'x86_64'
     'compiler/register_code.cpp',
     'compiler/scalar_code.cpp',
     'compiler/scan_code.cpp',
-    'compiler/scattered_memory_code.cpp',
+    'compiler/scattered_load_code.cpp',
+    'compiler/scattered_store_code.cpp',
   )
 endif
 
@@ -27,6 +29,7 @@ backends += {
       'byte_product.cpp',
       'compiler/machine_code.cpp',
       'drivers/batches.cpp',
+      'drivers/fill.cpp',
       'drivers/flattening.cpp',
       'drivers/map.cpp',
       'drivers/reduce.cpp',

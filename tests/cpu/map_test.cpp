@@ -142,6 +142,73 @@ TEST(Map, GathersAtEveryStepInEitherDirection) {
   }
 }
 
+// Offsets that lie close together are picked from one load, which mustn't leave their page.
+TEST(Map, GathersFromNearAndFar) {
+  for (const tenon_dtype dtype : {TENON_BFLOAT16, TENON_FLOAT32, TENON_INT64}) {
+    for (const int64_t spread : {3, 9, 18}) {
+      constexpr int64_t kCount = 2051;
+      Builder program;
+      const int32_t offset = program.load(TENON_INT64);
+      const int32_t mask = program.load(TENON_BOOL);
+      program.output(dtype, program.emit(TENON_OP_GATHER, plugin::value_type(dtype), offset, mask,
+                                         kNone, program.declare_input(dtype)));
+      Random random(spread);
+      Case test{TENON_MAP, program, {kCount}};
+      int64_t column = 0;
+      for (int64_t& place : test.add_array(random, {1}).as<int64_t>()) {
+        place = std::min(column++ / 16 * 16 + between(random, 0, spread), kCount - 1);
+      }
+      test.add_array(random, {1});
+      test.add_array(random, {0}, kCount - 1);
+      test.add_array(random, {1});
+      expect_engines_match_evaluator(test);
+    }
+  }
+}
+
+TEST(Map, FillsDenseAndSpacedOutputs) {
+  Random random(3);
+  for (const tenon_dtype dtype : {TENON_INT8, TENON_BFLOAT16, TENON_FLOAT32, TENON_INT64}) {
+    for (const int64_t stride : {1, 2, 3}) {
+      Case test{TENON_MAP, conversion(dtype, dtype), {1101}};
+      test.add_array(random, {0});
+      test.add_array(random, {stride});
+      expect_engines_match_evaluator(test);
+    }
+  }
+  // The two parts of complex numbers, on enough bytes for two threads.
+  Builder program;
+  program.output(TENON_INT64, program.integer(7));
+  program.output(TENON_INT64, program.integer(-2));
+  constexpr int64_t kCount = 60'001;
+  std::vector<int64_t> parts(2 * kCount + 2), expected = parts;
+  for (int64_t index = 1; index <= 2 * kCount; ++index) expected[index] = index % 2 == 1 ? 7 : -2;
+  Plan(TENON_MAP, program, "").run({{kCount}, {{&parts[1], {2}}, {&parts[2], {2}}}}, 2);
+  EXPECT_EQ(parts, expected);
+}
+
+// Threads share the rows, even if some offsets reach into the next. Floats show the order.
+TEST(Scatter, AddsInOrderWithinRowsAndLosesNothingBetweenThem) {
+  for (const auto& [dtype, most] : {std::pair{TENON_FLOAT32, 40}, {TENON_INT32, 90}}) {
+    for (const int64_t columns : {5, 50}) {
+      Builder program;
+      const int32_t offset = program.load(TENON_INT64);
+      const int32_t mask = program.load(TENON_BOOL);
+      tenon_store& store = program.output(dtype, program.load(dtype));
+      store = {store.value, offset, mask, TENON_SCATTER_ADD};
+      Random random(columns);
+      Case test{TENON_SCATTER, program, {20'000 / columns, columns}};
+      for (int64_t& place : test.add_array(random, {columns, 1}).as<int64_t>()) {
+        place = between(random, 0, most);
+      }
+      test.add_array(random, {columns, 1});
+      test.add_array(random, {columns, 1});
+      test.add_array(random, {41, 0}, most);
+      expect_engines_match_evaluator(test);
+    }
+  }
+}
+
 TEST(Map, DividesIntegersOnEitherSideOfWhatDoublesHold) {
   Builder program;
   const int32_t a = program.load(TENON_INT64);

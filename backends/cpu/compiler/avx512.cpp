@@ -152,18 +152,37 @@ class Avx512Code final : public RegisterCode {
     return result;
   }
 
-  bool can_pick(int size) const override { return size == 2 || size == 4; }
+  bool can_pick() const override { return true; }
 
   Virtual pick(int size, Virtual low, Virtual high, Virtual places, Virtual mask) override {
     const Virtual result = size == 2 ? truncate(size, places) : as_.copy(places);
     const Xmm d = as_.part(as_.in_out<Zmm>(result), size * kPack) | as_.in<Opmask>(mask) | as_.T_z;
     const Xmm x = as_.part(as_.in<Zmm>(low), size * kPack);
-    if (size == 2) {
-      as_.vpermi2w(d, x, half_of(as_.operand(high)));
-    } else {
-      as_.vpermi2d(d, x, as_.operand(high));
+    switch (size) {
+      case 2: as_.vpermi2w(d, x, half_of(as_.operand(high))); break;
+      case 4: as_.vpermi2d(d, x, as_.operand(high)); break;
+      default: as_.vpermi2q(d, x, as_.operand(high));
     }
     return result;
+  }
+
+  void scatter(int size, Virtual base, Virtual offsets, Virtual elements, Virtual mask) override {
+    const Virtual pending = as_.copy(mask);
+    const Xbyak::Address to =
+        as_.ptr[as_.in<Reg64>(base) + as_.in<Zmm>(offsets)] | as_.in_out<Opmask>(pending);
+    size == 4 ? as_.vpscatterqd(to, as_.in<Ymm>(elements))
+              : as_.vpscatterqq(to, as_.in<Zmm>(elements));
+  }
+
+  // Virtual masks have only 16 bits, so this one goes in a scratch register.
+  void store_every_other(const Place& place, Virtual elements, Virtual mask) override {
+    const Virtual spaced = widen(TENON_INT16, elements);
+    const Virtual bits = mask_bits(mask);
+    const auto d = as_.in_out<Reg64>(bits);
+    as_.pdep(d, d, as_.operand(as_.constant(Bank::general, 0x55555555)));
+    as_.kmovd(as_.k7, as_.in<Reg32>(bits));
+    const Xbyak::Address to = as_.ptr[as_.at(place)] | as_.k7;
+    as_.vmovdqu16(to, as_.in<Zmm>(spaced));
   }
 
  private:

@@ -6,8 +6,7 @@
 
 namespace tenon::cpu {
 
-// Gives empty code where the interpreter has to serve: on other processors, and for scans and
-// scatters, whose time goes on work that is done one element after another.
+// Gives empty code on other processors, where the interpreter has to serve.
 MachineCode compile(const Schedule& schedule);
 
 }  // namespace tenon::cpu

@@ -29,6 +29,10 @@ void NodeCode::find_lines() {
         varying && (op == TENON_OP_POSITION ||
                     (keeps_lines && is_line[a] == varies(a) && is_line[b] == varies(b)));
     held_[value].has_lanes = !is_line[value];
+    held_[value].follows_data = varying && (op == TENON_OP_LOAD || op == TENON_OP_GATHER);
+    for (const Value input : {a, b, c}) {
+      held_[value].follows_data |= input != TENON_NO_VALUE && held_[input].follows_data;
+    }
   }
   for (const Pass& pass : schedule_.passes) {
     if (!pass.fold) continue;
@@ -71,6 +75,8 @@ void NodeCode::skip_unless(Value mask, Columns& columns, Label& skip) {
     const Virtual wanted = pack(mask, columns.index).low;
     columns.live = columns.live ? registers_.on_masks(TENON_OP_AND, wanted, columns.live) : wanted;
     registers_.test_masks(columns.live, columns.live);
+  } else if (surely_holds(mask)) {
+    return;
   } else {
     test_any(mask, true);
   }
@@ -88,7 +94,8 @@ Pack NodeCode::gather(const Node& node, Columns columns) {
   if (held_[node.a].has_line) {
     packs_.assign(result, operands_.gather(node.imm, columns, held_[node.a].line));
   } else if (node_at(node.a).varying) {
-    packs_.assign(result, operands_.gather(node.imm, columns, pack(node.a, columns.index)));
+    packs_.assign(result, operands_.gather(node.imm, columns, pack(node.a, columns.index),
+                                           !held_[node.a].follows_data));
   } else {
     packs_.assign(result, operands_.load(node.imm, columns, scalar(node.a)));
   }
@@ -108,17 +115,25 @@ void NodeCode::scatter(const Node& node, Columns columns) {
   MemoryCode memory = operands_.memory(node.imm);
   Label skip;
   skip_unless(node.c, columns, skip);
-  if (!node_at(node.b).varying && schedule_.access[node.imm] == Access::contiguous) {
-    // No two columns meet.
-    const Place place = operands_.place_of(node.imm, columns, scalar(node.b));
+  // No two columns meet.
+  const auto write_run = [&](const Place& place) {
     memory.store(place,
-                 sets ? packs_.narrow(dtype, values)
+                 sets ? as_stored(node.a, dtype, columns.index)
                       : updated(packs_, memory.load(place, columns.live), values),
                  columns.live);
+  };
+  if (!node_at(node.b).varying && schedule_.access[node.imm] == Access::contiguous) {
+    write_run(operands_.place_of(node.imm, columns, scalar(node.b)));
   } else {
     const auto [base, offsets] = operands_.reach(node.imm, columns, pack(node.b, columns.index));
+    if (node_at(node.b).varying && !held_[node.b].follows_data) {
+      Label scattered;
+      write_run(memory.find_run(base, offsets, columns.live, scattered));
+      as_.jump(Assembler::Condition::always, skip);
+      as_.bind(scattered);
+    }
     if (sets) {
-      memory.scatter(base, offsets, packs_.narrow(dtype, values), columns.live);
+      memory.scatter(base, offsets, as_stored(node.a, dtype, columns.index), columns.live);
     } else {
       memory.update(base, offsets, type, values, columns.live, [&](Pack stored, Pack value) {
         return updated(PackCode(registers_, true), stored, value);

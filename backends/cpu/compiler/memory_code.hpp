@@ -30,12 +30,16 @@ class MemoryCode {
   // Replaces each of those in turn by `change(element, value)`, whose first lanes alone matter.
   void update(Virtual base, Pack offsets, tenon_dtype type, Pack values, Virtual mask,
               const std::function<Pack(Pack, Pack)>& change);
-  // Like `gather`, but fast when the elements turn out to be consecutive, as in a pad.
-  Pack gather_or_load(Virtual base, Pack offsets, Virtual mask);
+  // The place of lane 0, if the elements are consecutive. Otherwise it jumps.
+  Place find_run(Virtual base, Pack offsets, Virtual mask, Label& scattered);
+  // Like `gather`, but fast when the elements turn out to be close together, as in a pad. The mask
+  // isn't empty.
+  Pack gather_or_load(Virtual base, Pack offsets, Virtual mask, bool runs_are_likely);
   // Elements that are `step` bytes apart. The mask isn't empty. The first suits any step, and the
   // second one that is known not to be simple. `ramp` is optional, and has each lane's distance.
   Pack load_any_step(Virtual address, Virtual step, Virtual mask);
   Pack load_spaced(Virtual address, Virtual step, Virtual mask, Pack ramp = {});
+  void store_spaced(Virtual address, Virtual step, Pack elements, Virtual mask, Pack ramp);
 
   // From INT64 counts of elements.
   Pack to_bytes(Pack counts);
@@ -45,7 +49,12 @@ class MemoryCode {
   Virtual load_register(const Place& place, Virtual mask, bool upper);
   void store_register(const Place& place, Virtual elements, Virtual mask, bool upper);
   Pack gather_from_words(Virtual base, Pack offsets, Virtual mask);
+  bool can_pick() const { return registers_.can_pick() && size_ > 1; }
+  Pack pick_or_gather(Virtual base, Pack offsets, Virtual mask);
+  Virtual pick_from_window(Virtual base, Pack offsets, Virtual mask, Label& far);
+  Pack load_reversed(Virtual address, Virtual mask);
   Pack pick_from_run(Virtual address, Virtual step, Virtual mask);
+  void scatter_by_lanes(Virtual base, Pack offsets, Pack elements, Virtual mask);
   void for_each_lane(Pack offsets, Virtual mask, int size,
                      const std::function<void(const Place&, Virtual)>& body);
   Pack in_lanes(Virtual scalar, tenon_dtype type = TENON_INT64);

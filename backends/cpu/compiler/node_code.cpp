@@ -1,24 +1,12 @@
 #include "compiler/node_code.hpp"
 
 #include <algorithm>
-#include <cstddef>
 
 namespace tenon::cpu {
 namespace {
 
 using Condition = Assembler::Condition;
 using plugin::is_float;
-
-// Where the arguments of a call to an `Operation` are, in the frame.
-struct Staging {
-  int64_t lanes[3][NodeCode::kMostPacks * kPack];  // The inputs', then the result's.
-  Lanes inputs[2];
-};
-static_assert(sizeof(Staging) <= Assembler::kStagingBytes);
-
-constexpr Place staged_lanes(size_t index) {
-  return {.displacement = static_cast<int>(index * sizeof(Staging::lanes[0]))};
-}
 
 }  // namespace
 
@@ -116,7 +104,7 @@ void NodeCode::emit_node(Value value) {
   if (!node.varying) return emit_uniform(value);
   const bool absorbs = held_[value].absorbed != TENON_NO_VALUE;
   for (int index = 0; index < group_.packs; ++index) {
-    set_pack(value, index, absorbs ? compute_absorbing(value, index) : emit_pack(node, index));
+    set_pack(value, index, absorbs ? compute_absorbing(value, index) : emit_pack(value, index));
   }
 }
 
@@ -156,51 +144,6 @@ void NodeCode::overwrite(Value carry, Value next) {
   }
   for (int index = 0; index < (node.varying ? group_.packs : 1); ++index) {
     packs_.assign(pack(carry, index), pack(next, index));
-  }
-}
-
-// The interpreter's operation, for a node that the processor has no instructions for.
-Operation NodeCode::library_operation(const Node& node) const {
-  if (node.op > TENON_OP_NARROW && node.op < TENON_OP_END_OF_LOWERED)
-    return find_math(node.op, node.type);
-  if ((node.op == TENON_OP_DIV || node.op == TENON_OP_REM) && !is_float(node.type) &&
-      node.varying) {
-    return find_arithmetic(node.op, node.type);
-  }
-  if (node.op == TENON_OP_CAST && !registers_.converts(node_at(node.a).type, node.type)) {
-    return find_cast(node_at(node.a).type, node.type);
-  }
-  return nullptr;
-}
-
-void NodeCode::call(Operation operation, Value value) {
-  const Node& node = node_at(value);
-  const int packs = node.varying ? group_.packs : 1;
-  const int staged_packs = std::max(packs, kPack / as_.lanes());
-  const Value inputs[] = {node.a, node.b == TENON_NO_VALUE ? node.a : node.b};
-  std::vector<int> arguments{staged_lanes(2).displacement};
-  for (size_t input = 0; input < (inputs[0] == inputs[1] ? 1 : 2); ++input) {
-    const int size = plugin::dtype_size(node_at(inputs[input]).type);
-    MemoryCode memory(registers_, size);
-    for (int index = 0; index < staged_packs; ++index) {
-      memory.store(staged_lanes(input) + index * as_.lanes() * size,
-                   pack(inputs[input], index % packs));
-    }
-    const int lanes = arguments.emplace_back(offsetof(Staging, inputs) + input * sizeof(Lanes));
-    const Virtual data = memory.address_of(staged_lanes(input));
-    as_.mov(as_.qword[as_.rsi + lanes + offsetof(Lanes, data)], as_.in<Reg64>(data));
-    as_.mov(as_.qword[as_.rsi + lanes + offsetof(Lanes, index_mask)], kVarying);
-  }
-  arguments.resize(3, arguments.back());
-  as_.call_with_frame(std::bit_cast<uintptr_t>(operation),
-                      {arguments[0], arguments[1], arguments[2], arguments[2]},
-                      node.varying ? packs * as_.lanes() : 1);
-
-  const int size = plugin::dtype_size(node.type);
-  MemoryCode memory(registers_, size);
-  if (!node.varying) return set_uniform(value, memory.load_uniform(staged_lanes(2)));
-  for (int index = 0; index < packs; ++index) {
-    set_pack(value, index, memory.load(staged_lanes(2) + index * as_.lanes() * size));
   }
 }
 
@@ -263,16 +206,18 @@ void NodeCode::gather_uniform(Value value) {
                {scalars_.compute(TENON_OP_SELECT, TENON_INT64, scalar(node.b), element, zero)});
 }
 
-Pack NodeCode::emit_pack(const Node& node, int index) {
+Pack NodeCode::emit_pack(Value value, int index) {
+  const Node& node = node_at(value);
   const Columns columns{group_.column, index, group_.live};
   switch (node.op) {
     case TENON_OP_POSITION: return operands_.positions(node.imm, columns);
     case TENON_OP_LOAD:
-      return packs_.widen(schedule_.dtypes[node.imm], operands_.load(node.imm, columns));
-    case TENON_OP_GATHER: return packs_.widen(schedule_.dtypes[node.imm], gather(node, columns));
+    case TENON_OP_GATHER:
+      held_[value].stored[index] =
+          node.op == TENON_OP_LOAD ? operands_.load(node.imm, columns) : gather(node, columns);
+      return packs_.widen(schedule_.dtypes[node.imm], held_[value].stored[index]);
     case kOpStore:
-      operands_.store(node.imm, columns,
-                      packs_.narrow(schedule_.dtypes[node.imm], pack(node.a, index)));
+      operands_.store(node.imm, columns, as_stored(node.a, schedule_.dtypes[node.imm], index));
       return {};
     case kOpScatter: scatter(node, columns); return {};
     case kOpKeep:
@@ -283,29 +228,12 @@ Pack NodeCode::emit_pack(const Node& node, int index) {
   }
 }
 
-Pack NodeCode::compute(const Node& node, int index) {
-  PackCode code(registers_, group_.halved || !node.varying);
-  const Pack a = pack(node.a, index);
-  if (node.op == TENON_OP_CAST) return code.cast(node_at(node.a).type, node.type, a);
-  if (node.op == TENON_OP_NARROW)
-    return code.narrow_and_widen(static_cast<tenon_dtype>(node.imm), a);
-  // Random number generators live on these, and a full 64-bit product costs several times more.
-  if (node.op == TENON_OP_MUL && node.type == TENON_INT64 && fits_32_bits(node.a) &&
-      fits_32_bits(node.b)) {
-    return code.multiply_low_halves(a, pack(node.b, index));
-  }
-  const tenon_dtype type = node.op == TENON_OP_SELECT ? node.type : node_at(node.a).type;
-  return code.compute(node.op, type, a, pack(node.b, index), pack(node.c, index));
-}
-
-// Whether an INT64 is plainly from 0 to 2^32 - 1.
-bool NodeCode::fits_32_bits(Value value) const {
-  const auto is_small_constant = [](const Node& node) {
-    return node.op == TENON_OP_CONST && node.imm >> 32 == 0;
-  };
-  const Node& node = node_at(value);
-  if (node.op != TENON_OP_AND) return is_small_constant(node);
-  return is_small_constant(node_at(node.a)) || is_small_constant(node_at(node.b));
+// An integer that is only moved needn't be narrowed again.
+Pack NodeCode::as_stored(Value value, tenon_dtype dtype, int index) {
+  const Pack stored = held_[value].stored[index];
+  const bool is_moved = stored.low && schedule_.dtypes[node_at(value).imm] == dtype &&
+                        plugin::value_type(dtype) == TENON_INT32;
+  return is_moved ? stored : packs_.narrow(dtype, pack(value, index));
 }
 
 }  // namespace tenon::cpu

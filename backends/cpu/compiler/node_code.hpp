@@ -54,6 +54,8 @@ class NodeCode {
     bool has_lanes = true;
     Line line;
     Value absorbed = TENON_NO_VALUE;  // An input with no lanes, whose own inputs this one reads.
+    bool follows_data = false;        // It depends on elements that differ between columns.
+    std::array<Pack, kMostPacks> stored;  // A varying LOAD's or GATHER's elements, as in memory.
   };
 
   struct Loop {
@@ -73,7 +75,9 @@ class NodeCode {
   void update_lanes(Value value);
   void load_uniform(Value value, const Place& place);
   void gather_uniform(Value value);
-  Pack emit_pack(const Node& node, int index);
+  Pack emit_pack(Value value, int index);
+  Pack as_stored(Value value, tenon_dtype dtype, int index);
+  Pack divide(const Node& node, int index);
   Pack compute(const Node& node, int index);
   bool fits_32_bits(Value value) const;
   void find_absorbed();

@@ -106,9 +106,10 @@ std::pair<Virtual, Pack> OperandCode::reach(int64_t operand, const Columns& colu
   return {address_of(operand, columns), bytes};
 }
 
-Pack OperandCode::gather(int64_t operand, const Columns& columns, Pack offsets) {
+Pack OperandCode::gather(int64_t operand, const Columns& columns, Pack offsets,
+                         bool runs_are_likely) {
   const auto [base, bytes] = reach(operand, columns, offsets);
-  return memory(operand).gather_or_load(base, bytes, columns.live);
+  return memory(operand).gather_or_load(base, bytes, columns.live, runs_are_likely);
 }
 
 Pack OperandCode::gather(int64_t operand, const Columns& columns, const Line& offsets) {
@@ -135,9 +136,11 @@ void OperandCode::store(int64_t operand, const Columns& columns, Pack elements) 
                                              elements, columns.live);
     // An output stays in one place only if there is just one column.
     case Access::broadcast: return memory(operand).store_first({row(operand)}, elements);
-    case Access::strided:
-      return memory(operand).scatter(address_of(operand, columns), operands_[operand].ramp,
-                                     elements, columns.live);
+    case Access::strided: {
+      const Virtual address = address_of(operand, columns);
+      return memory(operand).store_spaced(address, column_step(operand), elements, columns.live,
+                                          operands_[operand].ramp);
+    }
   }
 }
 

@@ -32,7 +32,7 @@ class OperandCode {
   Line position_line(int64_t operand, Virtual first_column);
   // Elements are as in memory. `offset` is optional, and counts elements.
   Pack load(int64_t operand, const Columns& columns, Virtual offset = {});
-  Pack gather(int64_t operand, const Columns& columns, Pack offsets);
+  Pack gather(int64_t operand, const Columns& columns, Pack offsets, bool runs_are_likely);
   Pack gather(int64_t operand, const Columns& columns, const Line& offsets);
   void store(int64_t operand, const Columns& columns, Pack elements);
 

@@ -12,21 +12,32 @@ class Flattening {
 
   // Returns false, having done nothing, if it wouldn't pay. A scatter keeps its order.
   bool run(const tenon_launch& launch, int threads) const {
-    return launch.rank > 1 && launch.sizes[launch.rank - 1] <= longest_row_ &&
-           run_short_rows(launch, threads);
+    return has_short_rows(launch) && run_short_rows(launch, threads);
+  }
+  bool has_short_rows(const tenon_launch& launch) const {
+    return launch.rank > 1 && launch.sizes[launch.rank - 1] <= longest_row_;
   }
 
  private:
   // The new rows take `length` indices of this axis, and all of the later ones.
   struct Cut {
-    int axis;
+    uint32_t axis;
     int64_t length;
+    int64_t slice;  // The elements at one index of the axis.
+    int64_t rows;   // Along it, apart from a shorter last one.
+    int64_t rest;   // The columns of that.
   };
+  struct Remembered;
 
   bool run_short_rows(const tenon_launch& launch, int threads) const;
-  bool pays(const Space& space) const;
-  Cut choose_cut(const Space& space) const;
+  bool pays(const tenon_launch& launch) const;
+  Cut choose_cut(const tenon_launch& launch) const;
+  int64_t words_for(const tenon_launch& launch, const Cut& cut) const;
+  void lay_out(const tenon_launch& launch, const Cut& cut, int64_t* words) const;
+  void run_laid_out(const tenon_launch& launch, const Cut& cut, const int64_t* words,
+                    int threads) const;
 
+  int64_t serial_;     // No other has had it.
   int operand_count_;  // The source's. Its first `tables_` have a table each, after those.
   int tables_;
   bool is_costly_;

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <tenon/plugin/parallel.hpp>
 
+#include "drivers/fill.hpp"
 #include "drivers/flattening.hpp"
 #include "drivers/primitives.hpp"
 #include "drivers/space.hpp"
@@ -14,21 +15,14 @@ namespace {
 
 // An axis shorter than this leaves most of a pack's lanes idle.
 constexpr int64_t kShortAxis = 8;
+// The fewest elements that are filled or copied as bytes.
+constexpr int64_t kWorthBulk = 1024;
 
 bool is_plain_copy(const Recipe& recipe) {
   // Copying bools also makes each 0 or 1.
   return recipe.code.size() == 1 && recipe.code[0].op == TENON_OP_LOAD &&
          recipe.dtypes.size() == 2 && recipe.writes.size() == 1 &&
          recipe.dtypes[0] == recipe.dtypes[1] && recipe.dtypes[0] != TENON_BOOL;
-}
-
-// Half floats are copied as integers, which is faster and keeps the bits of a NaN.
-Recipe without_needless_conversions(Recipe recipe) {
-  if (is_plain_copy(recipe) && plugin::dtype_size(recipe.dtypes[0]) == 2) {
-    recipe.dtypes = {TENON_INT16, TENON_INT16};
-    recipe.code[0].type = TENON_INT32;
-  }
-  return recipe;
 }
 
 // The operands that decide how long the loops run. Empty unless one of them is read from memory.
@@ -54,7 +48,7 @@ std::vector<int> counting_operands(const Recipe& recipe) {
 class MapPlan {
  public:
   explicit MapPlan(Recipe source)
-      : routine_(without_needless_conversions(std::move(source))),
+      : routine_(std::move(source)),
         flattening_(routine_.recipe()),
         copies_(is_plain_copy(routine_.recipe())),
         cost_(routine_.recipe().cost()),
@@ -68,6 +62,7 @@ class MapPlan {
   }
 
   void run(const tenon_launch& launch) const {
+    if (launch.rank == 1 && launch.sizes[0] >= kWorthBulk && run_in_bulk(launch)) return;
     const bool keeps_rows = rows_share_loops(launch);
     if (!keeps_rows && flattening_.run(launch, launch.threads)) return;
     if (routine_.is_small(launch)) {
@@ -124,10 +119,6 @@ class MapPlan {
       run_transposed(space, threads);
       return;
     }
-    if (copies_ && inner == 0 && is_contiguous(space, 0, 0) && is_contiguous(space, 0, 1)) {
-      copy_bytes(space, threads);
-      return;
-    }
     // Rows are cheaper than tiles, so a tile takes them from the longer of two axes.
     if (inner >= 2 && space.size(inner - 1) < 4 && space.size(inner) < 256 &&
         space.size(inner - 2) > space.size(inner - 1) && space.size(inner - 2) <= 256) {
@@ -142,16 +133,47 @@ class MapPlan {
     if (inner == 0 || space.size(inner) >= kShortAxis || space.size(inner - 1) < 2 * kShortAxis) {
       return false;
     }
+    const auto scatters = [&](const Write& write) { return is_strided(space, write.operand); };
     return cost_ > 16 * space.size(inner) ||
+           std::ranges::any_of(routine_.recipe().writes, scatters) ||
            std::ranges::any_of(loaded_, [&](int operand) { return is_strided(space, operand); });
   }
 
-  void copy_bytes(const Space& space, int threads) const {
-    const int64_t size = size_of(0);
-    plugin::parallel_for(threads, space.size(0), routine_.grain(), [&](int64_t begin, int64_t end) {
-      std::memmove(memory_at(space.origin(1) + begin * size),
-                   memory_at(space.origin(0) + begin * size), (end - begin) * size);
-    });
+  bool run_in_bulk(const tenon_launch& launch) const {
+    const std::span operands(launch.operands, routine_.element_sizes().size());
+    if (copies_ && operands[0].strides[0] == 1 && operands[1].strides[0] == 1) {
+      const int64_t size = size_of(0);
+      // The kernel is faster while it fills whole vectors from the cache.
+      if (size >= 4 && launch.sizes[0] <= routine_.grain()) return false;
+      plugin::parallel_for(
+          launch.threads, launch.sizes[0], routine_.grain(), [&](int64_t begin, int64_t end) {
+            std::memmove(start_of(operands[1]) + begin * size, start_of(operands[0]) + begin * size,
+                         (end - begin) * size);
+          });
+      return true;
+    }
+    // A fill has inputs that stay in place, and one output, or the two parts of a complex one.
+    const auto parts = std::ssize(routine_.recipe().writes);
+    if (parts == 0 || parts > 2) return false;
+    const auto first = static_cast<int>(std::ssize(operands) - parts);
+    const int64_t size = size_of(first);
+    for (int index = 0; index < std::ssize(operands); ++index) {
+      if (operands[index].strides[0] != (index < first ? 0 : parts)) return false;
+      if (index > first && (size_of(index) != size ||
+                            start_of(operands[index]) != start_of(operands[first]) + size)) {
+        return false;
+      }
+    }
+    constexpr int64_t kOne = 1;
+    tenon_launch one = launch;
+    one.sizes = &kOne;
+    run(one);
+    fill_with_first(start_of(operands[first]), parts * size, launch.sizes[0], launch.threads);
+    return true;
+  }
+
+  static std::byte* start_of(const tenon_operand& operand) {
+    return memory_at(address_of(operand.buffer) + operand.offset);
   }
 
   void run_transposed(const Space& space, int threads) const {
@@ -186,7 +208,7 @@ class MapPlan {
       }
     };
     plugin::parallel_for(threads, space.elements(0, inner - 1) * down * across,
-                         ceil_div(routine_.grain(), 2 * area), run_range);
+                         ceil_div(grain_in(routine_, space), area), run_range);
   }
 
   void run_block(const Space& block, std::span<const int> staged, std::byte* buffer) const {

@@ -38,7 +38,7 @@ class ReducePlan {
   void run(const tenon_launch& launch) const {
     const int64_t length = launch.sizes[launch.rank - 1];
     const bool fusible = launch.row_rank == 1 && length > 0 && length <= kLongestFusedRow;
-    if (fusible && fused_.is_small(launch)) {
+    if (fusible && fused_.is_small(launch) && !orientation_.small_prefers_across(launch)) {
       fused_.run_directly(launch);
     } else {
       run_large(launch, fusible);
@@ -48,10 +48,7 @@ class ReducePlan {
  private:
   [[gnu::noinline]] void run_large(const tenon_launch& launch, bool fusible) const {
     const bool across = orientation_.prefers_across(launch);
-    int64_t length = 1;
-    for (uint32_t axis = launch.rank - launch.row_rank; axis < launch.rank; ++axis) {
-      length *= launch.sizes[axis];
-    }
+    const int64_t length = elements_in(launch, launch.rank - launch.row_rank, launch.rank);
     if (fusible && !across) {
       sweep_in_parallel(fused_, Space(launch, fused_.element_sizes()), launch.threads, length);
       return;

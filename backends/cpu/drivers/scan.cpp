@@ -30,7 +30,7 @@ class ScanPlan {
         orientation_(recipe) {}
 
   void run(const tenon_launch& launch) const {
-    if (along_.is_small(launch)) {
+    if (along_.is_small(launch) && !orientation_.small_prefers_across(launch)) {
       along_.run_directly(launch);
     } else if (orientation_.prefers_across(launch)) {
       run_across(launch);

@@ -112,15 +112,34 @@ void sweep(const Routine& routine, const Space& space, int64_t begin, int64_t en
   }
 }
 
+int64_t grain_in(const Routine& routine, const Space& space) {
+  constexpr int64_t kRowWork = 128;
+  constexpr int64_t kStridedWork = 48;
+  const int inner = space.rank() - 1;
+  int64_t extra = 0;
+  for (int operand = 0; operand < space.operand_count(); ++operand) {
+    const int64_t size = routine.element_sizes()[operand];
+    const int64_t step = space.step(inner, operand);
+    if (step > size && routine.recipe().dtypes[operand] != TENON_NO_DTYPE) {
+      extra += step == 2 * size && size < 8 ? size : kStridedWork;
+    }
+  }
+  const int64_t columns = space.size(inner);
+  const int64_t row_work = kRowWork * (1 + 2 * std::ssize(routine.recipe().stages));
+  return std::max<int64_t>(
+      routine.grain(extra + row_work / columns) * columns / round_up(columns, kPack), 1);
+}
+
 void sweep_in_parallel(const Routine& routine, const Space& space, int threads, int64_t unit) {
   const int64_t total = space.elements();
-  if (threads == 1 || total < 2 * routine.grain()) {
+  const int64_t grain = threads == 1 || total == 0 ? total + 1 : grain_in(routine, space);
+  if (total < 2 * grain) {
     sweep(routine, space, 0, total);
     return;
   }
   // Compiles now, or the other threads would interpret their whole share meanwhile.
   routine.kernel(space.cursors(-1).data(), total);
-  plugin::parallel_for(threads, ceil_div(total, unit), ceil_div(routine.grain(), unit),
+  plugin::parallel_for(threads, ceil_div(total, unit), ceil_div(grain, unit),
                        [&](int64_t first, int64_t last) {
                          sweep(routine, space, first * unit, std::min(last * unit, total));
                        });

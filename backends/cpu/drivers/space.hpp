@@ -54,6 +54,10 @@ inline void sweep(const Routine& routine, const Space& space) {
   sweep(routine, space, 0, space.elements());
 }
 
+// The fewest elements that are worth a thread, given the space's strides and the length of its
+// rows.
+int64_t grain_in(const Routine& routine, const Space& space);
+
 // Runs the whole space. Threads get ranges that start at multiples of `unit` elements.
 void sweep_in_parallel(const Routine& routine, const Space& space, int threads, int64_t unit);
 

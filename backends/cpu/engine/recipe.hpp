@@ -34,6 +34,7 @@ struct Recipe {
   static Recipe from(const tenon_problem& problem);
 
   int32_t add_operand(tenon_dtype dtype);
+  Value add(uint16_t op, tenon_dtype type, Value a, Value b = TENON_NO_VALUE);
   // An instruction with no inputs.
   Value add_source(uint16_t op, tenon_dtype type, int64_t imm);
   Value add_load(int32_t operand);
@@ -49,6 +50,8 @@ struct Recipe {
   bool uses(uint16_t op, int32_t operand) const;
   // The work for one element, very roughly, in simple instructions.
   int64_t cost() const;
+  // The time for one contiguous element, in units of what moving a byte through the cache takes.
+  int64_t work() const;
 };
 
 // The rough cost of one instruction on contiguous data, where an addition is 1.

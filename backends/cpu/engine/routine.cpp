@@ -46,8 +46,8 @@ void Kernel::warm(int64_t elements) {
 
 Routine::Routine(Recipe recipe)
     : initial_chill_(chill_from_environment()), recipe_(std::move(recipe)) {
-  // A few microseconds of work, counting each element's trip through the caches as 8 instructions.
-  grain_ = std::max<int64_t>((1 << 18) / (recipe_.cost() + 8), 64);
+  work_ = recipe_.work();
+  grain_ = grain_for(work_);
   for (const tenon_dtype dtype : recipe_.dtypes) {
     element_sizes_.push_back(element_size(dtype));
   }
@@ -56,6 +56,26 @@ Routine::Routine(Recipe recipe)
 Routine::~Routine() {
   for (Kernel* kernel = kernels_.load(); kernel != nullptr;) {
     delete std::exchange(kernel, kernel->next_);
+  }
+}
+
+// Runs the tile, whose cursors these are, at each index of the axes before its own two.
+void Routine::run_stack(const tenon_launch& launch, const Tile& tile, Cursor* cursors) const {
+  const Kernel& chosen = kernel(cursors, elements_in(launch, 0, launch.rank));
+  int64_t index[kMostDirectAxes] = {};
+  for (;;) {
+    chosen.run(tile);
+    for (auto axis = static_cast<int>(launch.rank) - 3;; --axis) {
+      const bool wraps = index[axis] + 1 == launch.sizes[axis];
+      if (wraps && axis == 0) return;
+      const int64_t distance = wraps ? -index[axis] : 1;
+      index[axis] += distance;
+      for (size_t operand = 0; operand < element_sizes_.size(); ++operand) {
+        cursors[operand].address +=
+            distance * launch.operands[operand].strides[axis] * element_sizes_[operand];
+      }
+      if (!wraps) break;
+    }
   }
 }
 

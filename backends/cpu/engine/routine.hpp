@@ -1,6 +1,7 @@
 // A recipe, with the kernels made from it so far. Any number of threads may share one.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <memory>
 
@@ -10,6 +11,13 @@
 #include "interpreter/interpreter.hpp"
 
 namespace tenon::cpu {
+
+// The product of the sizes of axes [first, last).
+inline int64_t elements_in(const tenon_launch& launch, uint32_t first, uint32_t last) {
+  int64_t product = 1;
+  for (uint32_t axis = first; axis < last; ++axis) product *= launch.sizes[axis];
+  return product;
+}
 
 // A recipe specialised on its operands' `Access`. It is interpreted until it gets hot.
 class Kernel {
@@ -54,8 +62,10 @@ class Routine {
 
   const Recipe& recipe() const { return recipe_; }
   std::span<const int64_t> element_sizes() const { return element_sizes_; }
-  // The fewest elements that are worth a thread.
+  // The fewest contiguous elements that are worth a thread, and the same where each takes `extra`
+  // besides the recipe's work.
   int64_t grain() const { return grain_; }
+  int64_t grain(int64_t extra) const { return grain_for(work_ + extra); }
 
   // The kernel for these cursors' column steps, which is about to be run on `elements`.
   const Kernel& kernel(const Cursor* cursors, int64_t elements) const {
@@ -70,29 +80,38 @@ class Routine {
 
   void run(const Tile& tile) const { kernel(tile.cursors, tile.rows * tile.columns).run(tile); }
 
-  // Whether the launch is one tile, too small for anything but `run_directly` to pay.
-  bool is_small(const tenon_launch& launch) const {
-    return launch.rank <= 2 && element_sizes_.size() <= kMostDirectOperands &&
-           (launch.rank == 1 ? launch.sizes[0] <= grain_
-                             : launch.sizes[0] * launch.sizes[1] <= kMostDirectElements);
+  // Whether the launch is too small for anything but `run_directly` to pay.
+  bool is_small(const tenon_launch& launch, int64_t most = kMostDirectElements) const {
+    if (element_sizes_.size() > kMostDirectOperands) return false;
+    if (launch.rank == 1) return launch.sizes[0] <= std::min(grain_, kLongestDirectRow);
+    return launch.rank <= kMostDirectAxes && elements_in(launch, 0, launch.rank) <= most;
   }
 
+  // In order, with the last axis as columns.
   void run_directly(const tenon_launch& launch) const {
     const uint32_t inner = launch.rank - 1;
+    const uint32_t row_axis = inner == 0 ? 0 : inner - 1;
     const int64_t columns = launch.sizes[inner];
     Cursor cursors[kMostDirectOperands];
     for (size_t index = 0; index < element_sizes_.size(); ++index) {
       const tenon_operand& operand = launch.operands[index];
       const int64_t size = element_sizes_[index];
-      cursors[index] = {address_of(operand.buffer) + operand.offset, operand.strides[0] * size,
+      cursors[index] = {address_of(operand.buffer) + operand.offset,
+                        operand.strides[row_axis] * size,
                         columns == 1 ? 0 : operand.strides[inner] * size};
     }
-    run({cursors, inner == 0 ? 1 : launch.sizes[0], columns, launch.parameters});
+    const Tile tile{cursors, inner == 0 ? 1 : launch.sizes[row_axis], columns, launch.parameters};
+    row_axis == 0 ? run(tile) : run_stack(launch, tile, cursors);
   }
 
  private:
-  static constexpr size_t kMostDirectOperands = 16;
+  static constexpr size_t kMostDirectOperands = 32;
+  static constexpr uint32_t kMostDirectAxes = 10;
   static constexpr int64_t kMostDirectElements = 512;
+  static constexpr int64_t kLongestDirectRow = 8192;
+
+  // About two microseconds. Waking the threads and waiting for them takes one and a half.
+  static int64_t grain_for(int64_t work) { return std::max<int64_t>((1 << 19) / work, 64); }
 
   Access access(const Cursor* cursors, size_t operand) const {
     const int64_t step = cursors[operand].column_step;
@@ -107,9 +126,11 @@ class Routine {
     return true;
   }
   Kernel* add_kernel(const Cursor* cursors) const;
+  void run_stack(const tenon_launch& launch, const Tile& tile, Cursor* cursors) const;
 
   mutable std::atomic<Kernel*> kernels_{nullptr};
   std::vector<int64_t> element_sizes_;
+  int64_t work_;
   int64_t grain_;
   int64_t initial_chill_;
   Recipe recipe_;

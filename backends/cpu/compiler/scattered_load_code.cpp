@@ -1,4 +1,4 @@
-// The part of `MemoryCode` for elements that aren't known to be neighbours.
+// The part of `MemoryCode` that reads elements that aren't known to be neighbours.
 #include <bit>
 
 #include "compiler/memory_code.hpp"
@@ -9,8 +9,7 @@ namespace {
 
 using Condition = Assembler::Condition;
 
-constexpr Place kStagedElements{};
-constexpr Place kStagedOffsets{.displacement = kPack * sizeof(int64_t)};
+constexpr int kPageBytes = 4096;
 constexpr int kLongestPickedStride = 4;  // Keeps a pack within four packs of memory.
 
 }  // namespace
@@ -50,24 +49,101 @@ Pack MemoryCode::in_lanes(Virtual scalar, tenon_dtype type) {
   return lanes;
 }
 
-Pack MemoryCode::gather_or_load(Virtual base, Pack offsets, Virtual mask) {
+Place MemoryCode::find_run(Virtual base, Pack offsets, Virtual mask, Label& scattered) {
   const Pack starts =
       packs_.compute(TENON_OP_SUB, TENON_INT64, offsets, to_bytes(packs_.lane_numbers()));
   const Pack first = packs_.spread(TENON_INT64, starts);
   const Pack strays = packs_.compute(TENON_OP_NE, TENON_INT64, starts, first);
-  Label scattered, done;
   registers_.test_masks(strays.low, mask ? mask : strays.low);
   as_.jump(Condition::nonzero, scattered);
-
   const Virtual start = as_.fresh(Bank::general);
   registers_.to_scalar(TENON_INT64, start, first.low);
-  const Pack result = load({base, start}, mask);
-  as_.jump(Condition::always, done);
+  return {base, start};
+}
 
+Pack MemoryCode::gather_or_load(Virtual base, Pack offsets, Virtual mask, bool runs_are_likely) {
+  if (can_pick() && !runs_are_likely) return pick_or_gather(base, offsets, mask);
+  Label scattered, done;
+  const Pack result = load(find_run(base, offsets, mask, scattered), mask);
+  as_.jump(Condition::always, done);
   as_.bind(scattered);
-  packs_.assign(result, gather(base, offsets, mask));
+  packs_.assign(result,
+                can_pick() ? pick_or_gather(base, offsets, mask) : gather(base, offsets, mask));
   as_.bind(done);
   return result;
+}
+
+Pack MemoryCode::pick_or_gather(Virtual base, Pack offsets, Virtual mask) {
+  const auto one_register = [&](Pack distances, Virtual lanes) {
+    Label far, done;
+    const Virtual result = as_.copy(as_.splat(0, true));
+    if (mask && size_ == 8) {
+      registers_.test_masks(lanes, as_.constant(Bank::mask, (1 << kPack / 2) - 1));
+      as_.jump(Condition::zero, done);
+    }
+    as_.assign(result, pick_from_window(base, distances, lanes, far));
+    as_.jump(Condition::always, done);
+    as_.bind(far);
+    as_.assign(result, size_ == 8 ? registers_.gather(size_, base, distances.low, lanes)
+                                  : gather(base, distances, mask).low);
+    as_.bind(done);
+    return result;
+  };
+  if (size_ < 8) return Pack(one_register(offsets, or_all(mask)));
+  const Virtual low = one_register(Pack(offsets.low), or_all(mask));
+  return {low,
+          one_register(Pack(offsets.high), mask ? packs_.wide_mask(mask, true) : or_all(mask))};
+}
+
+// The window is two registers' worth of memory, with lane 0's element in the middle. It may reach
+// beyond the operand, but is read only if it is on one page with an element that is wanted.
+Virtual MemoryCode::pick_from_window(Virtual base, Pack offsets, Virtual mask, Label& far) {
+  const int half = std::min(kPack * size_, as_.vector_bytes());
+  const auto wide = [&](int64_t bits) { return Pack(as_.splat(bits, true)); };
+  PackCode one(registers_, true);
+  PackCode all(registers_, size_ == 8);
+  const Pack start =
+      one.compute(TENON_OP_SUB, TENON_INT64, one.spread(TENON_INT64, offsets), wide(half - size_));
+  const Pack within = all.compute(TENON_OP_SUB, TENON_INT64, offsets, start);
+  const Pack beyond = all.compute(TENON_OP_AND, TENON_INT64, within, wide(int64_t{-2} * half));
+  registers_.test_masks(size_ == 8
+                            ? registers_.compare(TENON_OP_NE, TENON_INT64, beyond.low, wide(0).low)
+                            : all.compute(TENON_OP_NE, TENON_INT64, beyond, wide(0)).low,
+                        mask);
+  as_.jump(Condition::nonzero, far);
+
+  const Virtual address = as_.fresh(Bank::general);
+  registers_.to_scalar(TENON_INT64, address, start.low);
+  const auto d = as_.in_out<Reg64>(address);
+  as_.add(d, as_.operand(base));
+  const Virtual on_page = as_.copy(address);
+  as_.and_(as_.in_out<Reg32>(on_page), kPageBytes - 1);
+  as_.cmp(as_.in<Reg32>(on_page), kPageBytes - 2 * half);
+  as_.jump(Condition::above, far);
+
+  const Pack bytes = size_ == 8 ? within : all.cast(TENON_INT64, TENON_INT32, within);
+  const Virtual places =
+      registers_.on_integers(TENON_OP_SHRU, size_ == 8, bytes.low,
+                             as_.splat(std::countr_zero<unsigned>(size_), size_ == 8));
+  const Virtual low = load_register({address}, {}, false);
+  return registers_.pick(size_, low, load_register(Place{address} + half, {}, false), places, mask);
+}
+
+Pack MemoryCode::load_reversed(Virtual address, Virtual mask) {
+  const auto reversed = [&](int size, Virtual elements) {
+    const bool wide = size == 8;
+    const Virtual numbers = wide ? as_.lane_numbers(false) : as_.narrow_lane_numbers();
+    const Virtual places =
+        registers_.on_integers(TENON_OP_XOR, wide, numbers, as_.splat(kPack - 1, wide));
+    return registers_.pick(size, elements, elements, places, or_all({}));
+  };
+  if (mask) {
+    const Pack flags = packs_.cast(TENON_BOOL, TENON_INT32, Pack(mask));
+    mask = packs_.cast(TENON_INT32, TENON_BOOL, Pack(reversed(4, flags.low))).low;
+  }
+  const Pack run = load({.base = address, .displacement = (1 - kPack) * size_}, mask);
+  const Virtual low = reversed(size_, run.high);
+  return {low, size_ == 8 ? reversed(size_, run.low) : low};
 }
 
 Pack MemoryCode::load_any_step(Virtual address, Virtual step, Virtual mask) {
@@ -84,14 +160,11 @@ Pack MemoryCode::load_any_step(Virtual address, Virtual step, Virtual mask) {
     as_.jump(Condition::always, done);
     as_.bind(spaced);
   }
-  if (!mask && registers_.can_pick(size_)) {
+  if (can_pick()) {
     Label not_reversed;
     as_.cmp(as_.operand(step), -size_);
     as_.jump(Condition::nonzero, not_reversed);
-    const Pack run = load({.base = address, .displacement = (1 - kPack) * size_});
-    const Pack places = packs_.compute(TENON_OP_XOR, TENON_INT32, Pack(as_.narrow_lane_numbers()),
-                                       Pack(as_.splat(kPack - 1, false)));
-    packs_.assign(result, Pack(registers_.pick(size_, run.low, run.low, places.low, or_all({}))));
+    packs_.assign(result, load_reversed(address, mask));
     as_.jump(Condition::always, done);
     as_.bind(not_reversed);
   }
@@ -107,7 +180,7 @@ Pack MemoryCode::load_spaced(Virtual address, Virtual step, Virtual mask, Pack r
                   packs_.compute(TENON_OP_MUL, TENON_INT64, packs_.lane_numbers(), in_lanes(step)),
                   mask);
   };
-  if (!registers_.can_pick(size_)) return gathered();
+  if (!can_pick() || size_ == 8) return gathered();
   Label far, done;
   const Virtual biased = address_of({.base = step, .displacement = kLongestPickedStride * size_});
   as_.cmp(as_.operand(biased), 2 * kLongestPickedStride * size_);
@@ -173,74 +246,6 @@ Pack MemoryCode::pick_from_run(Virtual address, Virtual step, Virtual mask) {
   packs_.assign(result, packs_.compute(TENON_OP_OR, TENON_INT32, result, late));
   as_.bind(done);
   return result;
-}
-
-// The body gets the place of a lane's staged element of `size` bytes, and its offset.
-void MemoryCode::for_each_lane(Pack offsets, Virtual mask, int size,
-                               const std::function<void(const Place&, Virtual)>& body) {
-  MemoryCode(registers_, 8).store(kStagedOffsets, offsets);
-  const Virtual lane = as_.fresh(Bank::general);
-  // Where loads can't pass stores to unknown addresses, reading offsets ahead breaks the chain.
-  const auto visit = [&](int count) {
-    std::vector<Virtual> distances(count);
-    for (int index = 0; index < count; ++index) {
-      distances[index] =
-          ScalarCode(as_).load(TENON_INT64, {{}, lane, 8, kStagedOffsets.displacement + 8 * index});
-    }
-    for (int index = 0; index < count; ++index) {
-      body({{}, lane, size, kStagedElements.displacement + size * index}, distances[index]);
-    }
-  };
-  constexpr int kAhead = 4;
-  Label next_few, some, next, done;
-  const Virtual pending = mask ? registers_.mask_bits(mask) : Virtual();
-  if (mask) {
-    as_.cmp(as_.in<Reg32>(pending), (1 << as_.lanes()) - 1);
-    as_.jump(Condition::nonzero, some);
-  }
-  as_.mov(as_.out<Reg32>(lane), 0);
-  as_.begin_loop(next_few, 4);
-  visit(kAhead);
-  as_.add(as_.in_out<Reg32>(lane), kAhead);
-  as_.cmp(as_.in<Reg32>(lane), as_.lanes());
-  as_.jump(Condition::less, next_few);
-  as_.end_loop();
-  if (!mask) return;
-  as_.jump(Condition::always, done);
-
-  as_.bind(some);
-  as_.cmp(as_.in<Reg32>(pending), 0);
-  as_.jump(Condition::zero, done);
-  as_.begin_loop(next, 4);
-  as_.tzcnt(as_.out<Reg32>(lane), as_.in<Reg32>(pending));
-  visit(1);
-  const auto rest = as_.in_out<Reg32>(pending);
-  as_.blsr(rest, rest);
-  as_.jump(Condition::nonzero, next);
-  as_.end_loop();
-  as_.bind(done);
-}
-
-// AVX2 has no scatter instruction, and AVX-512's are slow on AMD's processors.
-void MemoryCode::scatter(Virtual base, Pack offsets, Pack elements, Virtual mask) {
-  store(kStagedElements, elements);
-  for_each_lane(offsets, mask, size_, [&](const Place& staged, Virtual offset) {
-    const Virtual element = as_.fresh(Bank::general);
-    const Xbyak::Address from = Xbyak::AddressFrame(8 * size_)[as_.at(staged)];
-    const auto d = as_.out<Reg64>(element);
-    size_ < 4 ? as_.movzx(d, from) : as_.mov(d.changeBit(8 * size_), from);
-    as_.mov(as_.ptr[as_.at({base, offset})], as_.in<Reg64>(element).changeBit(8 * size_));
-  });
-}
-
-void MemoryCode::update(Virtual base, Pack offsets, tenon_dtype type, Pack values, Virtual mask,
-                        const std::function<Pack(Pack, Pack)>& change) {
-  MemoryCode staging(registers_, plugin::dtype_size(type));
-  staging.store(kStagedElements, packs_.narrow(type, values));
-  for_each_lane(offsets, mask, staging.size_, [&](const Place& staged, Virtual offset) {
-    const Pack value = packs_.widen(type, staging.load_uniform(staged));
-    store_first({base, offset}, change(load_uniform({base, offset}), value));
-  });
 }
 
 }  // namespace tenon::cpu
