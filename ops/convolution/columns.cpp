@@ -4,6 +4,7 @@
 #include <tenon/generated/functions.h>
 
 #include "linear_algebra/product.h"
+#include "views/axes.h"
 
 namespace tenon {
 namespace {
@@ -44,9 +45,13 @@ Tensor as_matrices(const Tensor& tensor, const Convolution& convolution) {
 }
 
 // A view that lines up with the columns, by an axis of size 1 for each of the window's.
-Tensor with_window_axes(Tensor tensor, size_t rank) {
-  for (size_t n = 0; n < rank; ++n) tensor = unsqueeze(tensor, -1 - static_cast<int64_t>(rank));
-  return tensor;
+Tensor with_window_axes(const Tensor& tensor, ViewLayout layout, size_t rank) {
+  const size_t place = layout.sizes.size() - rank;
+  for (size_t n = 0; n < rank; ++n) {
+    layout.sizes.insert(place, 1);
+    layout.strides.insert(place, 0);
+  }
+  return layout.of(tensor);
 }
 
 // Each element sums over the places whose windows reach it. Input 0's indexed axes are the places'
@@ -84,6 +89,34 @@ void sum_columns_formula(Trace& t) {
   t.output(0, total[0]);
 }
 
+// Adds up overlapping windows. The columns are [batch, groups, places..., window..., the filters of
+// a group], and the bias may be undefined.
+void sum_columns(const Tensor& result, const Tensor& columns, const Window& window,
+                 const Tensor& bias) {
+  const size_t rank = window.rank();
+  const int64_t filters = columns.size(-1);
+  ViewLayout source(columns);
+  source.erase(columns.dim() - 1);
+  source.sizes.insert(2, filters);
+  source.strides.insert(2, columns.stride(-1));
+  ViewLayout grouped(result);
+  grouped.sizes[1] = filters;
+  grouped.sizes.insert(1, columns.size(1));
+  grouped.strides.insert(1, result.stride(1) * filters);
+  const Tensor target = with_window_axes(result, grouped, rank);
+  Launch launch(target.sizes());
+  launch.indexed_input(source.of(columns), last_axes(columns, 2 * rank))
+      .input(bias.defined() ? reshape(bias, joined({columns.size(1), filters}, Shape(2 * rank, 1)))
+                            : bias)
+      .option(window.size.ssize())
+      .option(window.dilation == Shape(rank, 1) ? 0 : 1);
+  for (size_t axis = 0; axis < rank; ++axis) {
+    launch.coordinate(static_cast<int64_t>(3 + rank + axis)).parameter(window.stride[axis]);
+    launch.parameter(window.dilation[axis]).parameter(window.padding[axis]);
+  }
+  launch.output(target).map("convolution_transposed", sum_columns_formula);
+}
+
 // [groups, the first axis within a group, all other axes]
 Tensor weight_matrices(const Tensor& weight, int64_t groups) {
   return reshape(weight, {groups, weight.size(0) / groups, element_count(weight.sizes().from(1))});
@@ -93,7 +126,7 @@ Tensor weight_matrices(const Tensor& weight, int64_t groups) {
 
 void gather_columns(const Tensor& columns, const Tensor& input, const Window& window) {
   const size_t rank = window.rank();
-  const Tensor source = with_window_axes(input, rank);
+  const Tensor source = with_window_axes(input, ViewLayout(input), rank);
   Launch launch(columns.sizes());
   launch.indexed_input(source, last_axes(source, rank)).option(window.size.ssize());
   for (size_t axis = 0; axis < rank; ++axis) {
@@ -112,24 +145,6 @@ void gather_columns(const Tensor& columns, const Tensor& input, const Window& wi
     }
     t.output(0, t.input_at(0, indices, is_inside));
   });
-}
-
-void sum_columns(const Tensor& result, const Tensor& columns, const Window& window,
-                 const Tensor& bias) {
-  const size_t rank = window.rank();
-  const Shape filters{columns.size(1), columns.size(-1)};
-  const Tensor source = movedim(columns, -1, 2);
-  const Tensor target = with_window_axes(unflatten(result, 1, filters), rank);
-  Launch launch(target.sizes());
-  launch.indexed_input(source, last_axes(source, 2 * rank))
-      .input(bias.defined() ? reshape(bias, joined(filters, Shape(2 * rank, 1))) : bias)
-      .option(window.size.ssize())
-      .option(window.dilation == Shape(rank, 1) ? 0 : 1);
-  for (size_t axis = 0; axis < rank; ++axis) {
-    launch.coordinate(static_cast<int64_t>(3 + rank + axis)).parameter(window.stride[axis]);
-    launch.parameter(window.dilation[axis]).parameter(window.padding[axis]);
-  }
-  launch.output(target).map("convolution_transposed", sum_columns_formula);
 }
 
 void convolve_by_columns(const Convolution& convolution, const Tensor& result) {

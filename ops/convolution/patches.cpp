@@ -2,6 +2,8 @@
 #include <tenon/pointwise.h>
 
 #include "columns.h"
+#include "joining/summing.h"
+#include "views/axes.h"
 
 namespace tenon {
 namespace {
@@ -48,12 +50,46 @@ Tensor columns_to_image(Results& results, const Tensor& self, Ints output_size, 
   sizes.pop_back();
   sizes.append(per_axis(output_size, 2, "output_size", 0));
   Tensor result = results.make(0, sizes, self.dtype(), self.device());
-  const Tensor images = with_batch(result);
-  const Shape split = column_sizes(images, window);
-  require(self.size(-1) == element_count(Ints(split).last(2)),
-          "the window has {} places, but there is a column for each in {}", Ints(split).last(2),
-          self);
-  sum_columns(images, unsqueeze(permute(reshape(self, split), {0, 1, 4, 5, 2, 3}), -1), window, {});
+  const Shape places = window.places(result);
+  require(self.size(-1) == element_count(places),
+          "the window has {} places, but there is a column for each in {}", Ints(places), self);
+  // [..., channels, window..., places...]
+  ViewLayout split(self);
+  const int64_t across = self.stride(-1);
+  const int64_t down = self.stride(-2);
+  split.erase(self.dim() - 1);
+  split.erase(self.dim() - 2);
+  split.append(self.size(-2) / area, down * area);
+  split.append(window.size[0], down * window.size[1]);
+  split.append(window.size[1], down);
+  split.append(places[0], across * places[1]);
+  split.append(places[1], across);
+  sum_into(result, [&](const Tensor& sums) {
+    ViewLayout image(sums);
+    for (int n = 0; n < 2; ++n) {
+      image.sizes.insert(sums.dim() - 2, 1);
+      image.strides.insert(sums.dim() - 2, 0);
+    }
+    const int64_t rank = split.sizes.ssize();
+    Launch launch(split.sizes);
+    for (int64_t axis = 0; axis < 2; ++axis) {
+      Shape steps(rank);
+      steps[rank - 4 + axis] = window.dilation[axis];
+      steps[rank - 2 + axis] = window.stride[axis];
+      launch.position(steps).parameter(window.padding[axis]);
+    }
+    launch.input(split.of(self))
+        .indexed_output(image.of(sums), axis_range(rank - 2, rank))
+        .scatter("col2im", [](Trace& t) {
+          Exprs indices;
+          Expr is_inside = true;
+          for (int axis = 0; axis < 2; ++axis) {
+            indices.push_back(t.position(axis) - t.parameter(axis));
+            is_inside = is_inside && indices[axis] >= 0 && indices[axis] < t.output_size(0, axis);
+          }
+          t.output_at(0, indices, is_inside, t.input(0), TENON_SCATTER_ADD);
+        });
+  });
   return result;
 }
 

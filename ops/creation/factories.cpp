@@ -1,4 +1,6 @@
 // Tensors that are uninitialised, or hold one value.
+#include <tenon/contiguous_map.h>
+
 #include <algorithm>
 
 #include "options.h"
@@ -40,10 +42,10 @@ Tensor without_repeats(const Tensor& tensor) {
 }
 
 Tensor fill_with(const Tensor& self, const Value& value) {
+  const Formula formula = [](Trace& t) { t.output(0, t.input(0, t.output_dtype(0))); };
+  if (map_contiguous("fill", formula, {value}, 0, self)) return self;
   const Tensor target = without_repeats(self);
-  Launch(target.sizes()).borrowing().input(value).output(target).map("fill", [](Trace& t) {
-    t.output(0, t.input(0, t.output_dtype(0)));
-  });
+  Launch(target.sizes()).borrowing().input(value).output(target).map("fill", formula);
   return self;
 }
 

@@ -6,27 +6,31 @@
 namespace tenon {
 namespace {
 
-// A lower triangle is rows that each are one longer than the last, and then rows of full width.
+// A lower triangle is rows that each are one longer than the last, and then rows of full width. The
+// upper one is a lower one turned by half.
 void trace_places(Trace& t) {
   const bool lower = t.option(0) != 0;
   const Expr shortest = t.parameter(0);
   const Expr sloping_rows = t.parameter(1);
   const Expr columns = t.parameter(2);
   const auto start_of = [&](const Expr& row) { return row * shortest + ((row * (row - 1)) >> 1); };
-  // The upper one is a lower one turned by half.
   const Expr place = lower ? t.position(0) : t.parameter(5) - 1 - t.position(0);
 
   // The root of a quadratic, which rounding leaves within one of the row.
   const Expr twice = cast(place, DType::Float32) * 2;
   const Expr slope = cast(shortest, DType::Float32) - 0.5;
   const Expr near = cast(twice / (slope + sqrt(slope * slope + twice)) + 0.5, DType::Int64);
-  const Expr on_slope = near - cast(start_of(near) > place, DType::Int64);
+  const Expr past_near = place - start_of(near);
+  Expr row = near - cast(past_near < 0, DType::Int64);
+  Expr column = where(past_near < 0, past_near + shortest + row, past_near);
 
-  const Expr beyond = place - start_of(sloping_rows);
-  const Expr full_rows = beyond / columns;
-  const Expr row = t.parameter(3) + where(beyond < 0, on_slope, sloping_rows + full_rows);
-  const Expr column = where(beyond < 0, place - start_of(on_slope), beyond - full_rows * columns);
-  t.output(0, lower ? row : t.parameter(4) - 1 - row);
+  if (t.option(1) != 0) {
+    const Expr beyond = place - start_of(sloping_rows);
+    const Expr full_rows = beyond / columns;
+    row = where(beyond < 0, row, sloping_rows + full_rows);
+    column = where(beyond < 0, column, beyond - full_rows * columns);
+  }
+  t.output(0, lower ? t.parameter(3) + row : t.parameter(4) - 1 - t.parameter(3) - row);
   t.output(1, lower ? column : columns - 1 - column);
 }
 
@@ -47,12 +51,35 @@ Tensor triangle_places(Results& results, int64_t rows, int64_t columns, int64_t 
                               checked_multiply(sloping_rows, sloping_rows - 1) / 2),
                   checked_multiply(rows - first_row - sloping_rows, columns));
   Tensor result = make_new(results, {2, count}, options, dtype);
-  Launch launch({count});
-  for (const int64_t number : {shortest, sloping_rows, columns, first_row, rows, count}) {
+  const int64_t full_rows = rows - first_row - sloping_rows;
+  // Many full rows are quicker to number as a matrix.
+  constexpr int64_t kWorthTwoLaunches = 1024;
+  const int64_t apart = full_rows * columns >= kWorthTwoLaunches ? full_rows * columns : 0;
+  const auto part = [&](int64_t which, int64_t first, Ints sizes) {
+    Shape strides = contiguous_strides(sizes);
+    for (int64_t& stride : strides) stride *= result.stride(1);
+    return result.view_with(
+        sizes, strides,
+        result.storage_offset() + which * result.stride(0) + first * result.stride(1));
+  };
+  const char* tag = kLower ? "tril_indices" : "triu_indices";
+  const int64_t rest = count - apart;
+  Launch launch({rest});
+  for (const int64_t number : {shortest, sloping_rows, columns, first_row, rows, rest}) {
     launch.parameter(number);
   }
-  launch.coordinate(0).option(kLower ? 1 : 0).output(result[0]).output(result[1]);
-  launch.map(kLower ? "tril_indices" : "triu_indices", trace_places);
+  launch.coordinate(0).option(kLower ? 1 : 0).option(full_rows * columns > apart ? 1 : 0);
+  for (const int64_t which : {0, 1}) launch.output(part(which, kLower ? 0 : apart, {rest}));
+  launch.map(tag, trace_places);
+  if (apart == 0) return result;
+  Launch matrix({full_rows, columns});
+  for (const int64_t which : {0, 1}) {
+    matrix.coordinate(which).output(part(which, kLower ? rest : 0, {full_rows, columns}));
+  }
+  matrix.parameter(kLower ? rows - full_rows : 0).map(tag, [](Trace& t) {
+    t.output(0, t.position(0) + t.parameter(0));
+    t.output(1, t.position(1));
+  });
   return result;
 }
 
@@ -64,6 +91,7 @@ void define_triangle_places(Definitions& d) {
     4, 7, 2
     9, 5, -2, dtype='int32'
     600, 500, -3
+    70, 40, 30
     3, 4, 100
     3, 4, -100
     3, 0

@@ -4,6 +4,7 @@
 
 #include "padding.h"
 #include "pooling/window.h"
+#include "summing.h"
 
 namespace tenon {
 namespace {
@@ -37,29 +38,60 @@ void require_edges(Edge edge, const Tensor& self, Ints amounts) {
   }
 }
 
+// For a launch over the padded tensor from `first` on its last axis: a position and a parameter for
+// each of the first `count` padded axes, and that count as an option.
+template <Edge Kind>
+void add_places(Launch& launch, const Padding& padding, int64_t count, int64_t first = 0) {
+  for (int64_t n = 0; n < count; ++n) {
+    const int64_t before = padding.before(padding.first_axis() + n);
+    launch.coordinate(padding.first_axis() + n)
+        .parameter((Kind == Edge::Wrap ? std::max<int64_t>(before, 0) : before) -
+                   (n + 1 == padding.count() ? first : 0));
+  }
+  launch.option(count);
+}
+
+template <Edge Kind>
+void copy_from_edges(const Tensor& part, const Tensor& source, const Padding& padding,
+                     int64_t count, int64_t first) {
+  Launch launch(part.sizes());
+  add_places<Kind>(launch.borrowing(), padding, count, first);
+  launch.indexed_input(source, axis_range(padding.first_axis(), padding.first_axis() + count))
+      .output(part)
+      .map("pad", [](Trace& t) {
+        Exprs places;
+        for (int n = 0; n < t.option(0); ++n) {
+          places.push_back(source_place(Kind, t.position(n) - t.parameter(n), t.input_size(0, n)));
+        }
+        t.output(0, places.empty() ? t.input(0) : t.input_at(0, places, true));
+      });
+}
+
 template <Edge Kind>
 Tensor pad_from_edges(Results& results, const Tensor& self, Ints amounts) {
   require_edges(Kind, self, amounts);
   const Padding padding(self, amounts);
   const Tensor source = Kind == Edge::Wrap ? padding.cropped() : self;
   const Shape sizes = padding.padded_sizes();
-  Launch launch(sizes);
-  for (int64_t axis = padding.first_axis(); axis < self.dim(); ++axis) {
-    const int64_t before = padding.before(axis);
-    launch.coordinate(axis).parameter(Kind == Edge::Wrap ? std::max<int64_t>(before, 0) : before);
-  }
   Tensor result = Kind == Edge::Wrap ? results.make(0, sizes, self.dtype(), self.device())
                                      : make_images(results, self, sizes, padding.count());
-  launch.indexed_input(source, axis_range(padding.first_axis(), self.dim()))
-      .option(padding.count())
-      .output(result)
-      .map("pad", [](Trace& t) {
-        Exprs places;
-        for (int n = 0; n < t.option(0); ++n) {
-          places.push_back(source_place(Kind, t.position(n) - t.parameter(n), t.input_size(0, n)));
-        }
-        t.output(0, t.input_at(0, places, true));
-      });
+  // The middle of a long row is a plain copy, which needs no index for each element.
+  constexpr int64_t kLongRow = 128;
+  constexpr int64_t kWorthThreeLaunches = 1 << 14;
+  const int64_t last = self.dim() - 1;
+  const int64_t start = std::max<int64_t>(padding.before(last), 0);
+  const int64_t end = sizes[last] - std::max<int64_t>(padding.after(last), 0);
+  if (end - start < kLongRow || result.stride(last) != 1 || result.numel() < kWorthThreeLaunches) {
+    copy_from_edges<Kind>(result, source, padding, padding.count(), 0);
+    return result;
+  }
+  const int64_t cropped = Kind == Edge::Wrap ? 0 : start - padding.before(last);
+  copy_from_edges<Kind>(narrowed(result, last, start, end - start),
+                        narrowed(source, last, cropped, end - start), padding, padding.count() - 1,
+                        0);
+  copy_from_edges<Kind>(narrowed(result, last, 0, start), source, padding, padding.count(), 0);
+  copy_from_edges<Kind>(narrowed(result, last, end, sizes[last] - end), source, padding,
+                        padding.count(), end);
   return result;
 }
 
@@ -76,43 +108,6 @@ Tensor pad_axes(Results& results, const Tensor& self, Ints amounts) {
   return pad_from_edges<Kind>(results, self, amounts);
 }
 
-// Each element sums over its copies. Along an axis these are a run, for an element at the edge of a
-// replication, or else itself and up to two reflections.
-template <Edge Kind>
-void sum_copies_formula(Trace& t) {
-  Exprs counts, firsts, lefts, rights;
-  for (int n = 0; n < t.option(0); ++n) {
-    const Expr index = t.position(n);
-    const Expr before = t.parameter(2 * n);
-    const Expr last = t.parameter(2 * n + 1) - 1;
-    const Expr end = t.input_size(0, n);
-    if (Kind == Edge::Replicate) {
-      firsts.push_back(where(index == 0, 0, maximum(index + before, 0)));
-      counts.push_back(where(index == last, end, minimum(index + before + 1, end)) - firsts[n]);
-    } else {
-      firsts.push_back(index + before);
-      lefts.push_back(where(index > 0, before - index, -1));
-      rights.push_back(where(index < last, before + 2 * last - index, end));
-      counts.push_back(where(lefts[n] >= 0 || rights[n] < end, 3, 1));
-    }
-  }
-  const Expr zero = constant(0, t.input_dtype(0));
-  const Exprs initial{real(zero), real(zero)};
-  const Exprs total = fold_box(counts, initial, [&](Span<Expr> copy, Span<Expr> sum) {
-    Exprs places;
-    Expr exists = true;
-    for (int n = 0; n < copy.ssize(); ++n) {
-      places.push_back(Kind == Edge::Replicate ? firsts[n] + copy[n]
-                                               : where(copy[n] == 0, firsts[n],
-                                                       where(copy[n] == 1, lefts[n], rights[n])));
-      exists = exists && places[n] >= 0 && places[n] < t.input_size(0, n);
-    }
-    const Expr term = t.input_at(0, places, exists);
-    return Exprs{sum[0] + real(term), sum[1] + imag(term)};
-  });
-  t.output(0, is_complex(zero.type()) ? complex(total[0], total[1]) : total[0]);
-}
-
 template <Edge Kind, size_t AxisCount>
 Tensor sum_copies(Results& results, const Tensor& grad_output, const Tensor& self, Ints amounts) {
   require_dtype(self.dtype(), kFloats | kComplexes);
@@ -121,12 +116,20 @@ Tensor sum_copies(Results& results, const Tensor& grad_output, const Tensor& sel
   const Padding padding(self, amounts);
   require_gradient(grad_output, padding.padded_sizes(), self);
   Tensor result = make_images(results, self, self.sizes(), AxisCount);
-  Launch launch(self.sizes());
-  for (int64_t axis = padding.first_axis(); axis < self.dim(); ++axis) {
-    launch.coordinate(axis).parameter(padding.before(axis)).parameter(self.size(axis));
-  }
-  launch.indexed_input(grad_output, last_axes(self, AxisCount)).option(AxisCount).output(result);
-  launch.map("pad_backward", sum_copies_formula<Kind>);
+  sum_into(result, [&](const Tensor& sums) {
+    Launch launch(grad_output.sizes());
+    add_places<Kind>(launch.borrowing(), padding, AxisCount);
+    launch.input(grad_output)
+        .indexed_output(sums, last_axes(self, AxisCount))
+        .scatter("pad_backward", [](Trace& t) {
+          Exprs places;
+          for (int n = 0; n < t.option(0); ++n) {
+            places.push_back(
+                source_place(Kind, t.position(n) - t.parameter(n), t.output_size(0, n)));
+          }
+          t.output_at(0, places, true, t.input(0), TENON_SCATTER_ADD);
+        });
+  });
   return result;
 }
 

@@ -14,6 +14,7 @@ Tensor reverse_axes(Results& results, const Tensor& self, Ints dims) {
   Tensor result = results.make(0, self.sizes(), strides_like(self.sizes(), {self}), self.dtype(),
                                self.device());
   Launch launch(self.sizes());
+  launch.borrowing();
   for (int64_t axis = 0; axis < self.dim(); ++axis) {
     if (has_axis(axes, axis)) launch.coordinate(axis);
   }
@@ -63,12 +64,24 @@ Tensor reverse_axis(const Tensor& self) {
   return flip(self, {Axis});
 }
 
-// Views [..., c, h * f, w * f] in the order of [..., c * f * f, h, w], with both split to match.
+// Views an axis as two, of which the second has `inner` elements.
+void split_axis(ViewLayout& layout, int64_t axis, int64_t outer, int64_t inner) {
+  layout.sizes[axis] = inner;
+  layout.sizes.insert(axis, outer);
+  layout.strides.insert(axis, layout.strides[axis] * inner);
+}
+
+// Views [..., c, h * f, w * f] and [..., c * f * f, h, w] both as [..., c, h, f, w, f].
 std::pair<Tensor, Tensor> matching_views(const Tensor& wide, const Tensor& deep, int64_t factor) {
-  const Tensor blocks =
-      unflatten(unflatten(wide, -1, {deep.size(-1), factor}), -3, {deep.size(-2), factor});
-  return {movedim(blocks, {-3, -1}, {-4, -3}),
-          unflatten(deep, -3, {wide.size(-3), factor, factor})};
+  const int64_t channels = wide.dim() - 3;
+  ViewLayout blocks(wide);
+  split_axis(blocks, channels + 2, deep.size(-1), factor);
+  split_axis(blocks, channels + 1, deep.size(-2), factor);
+  const int64_t plane = deep.stride(channels);
+  Shape strides(deep.strides().first(channels));
+  strides.append(
+      {plane * factor * factor, deep.stride(-2), plane * factor, deep.stride(-1), plane});
+  return {blocks.of(wide), deep.view_with(blocks.sizes, strides, deep.storage_offset())};
 }
 
 template <bool ToWide>
@@ -87,6 +100,7 @@ Tensor shuffle_pixels(Results& results, const Tensor& self, int64_t factor) {
   const MemoryFormat format =
       self.dim() == 4 ? self.suggested_memory_format() : MemoryFormat::Contiguous;
   Tensor result = results.make(0, sizes, strides_for(sizes, format), self.dtype(), self.device());
+  if (result.numel() == 0) return result;
   const auto [wide, deep] = matching_views(ToWide ? result : self, ToWide ? self : result, factor);
   launch_copy(ToWide ? wide : deep, ToWide ? deep : wide);
   return result;
@@ -100,9 +114,14 @@ Tensor shuffle_channels(Results& results, const Tensor& self, int64_t groups) {
   Tensor result =
       results.make(0, self.sizes(), strides_for(self.sizes(), self.suggested_memory_format()),
                    self.dtype(), self.device());
-  const int64_t each = self.size(1) / groups;
-  launch_copy(unflatten(result, 1, {each, groups}),
-              transpose(unflatten(self, 1, {groups, each}), 1, 2));
+  if (result.numel() == 0) return result;
+  ViewLayout to(result);
+  ViewLayout from(self);
+  split_axis(to, 1, self.size(1) / groups, groups);
+  split_axis(from, 1, groups, self.size(1) / groups);
+  std::swap(from.sizes[1], from.sizes[2]);
+  std::swap(from.strides[1], from.strides[2]);
+  launch_copy(to.of(result), from.of(self));
   return result;
 }
 

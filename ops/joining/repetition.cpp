@@ -53,6 +53,27 @@ Tensor tile_whole(const Tensor& self, Ints repeats) {
   return repeat(self, all);
 }
 
+// Marks the start of each run with its number, and carries that forward. On a device, a wrong
+// `output_size` is reported only later, so the starts may be out of range.
+void number_short_runs(const Tensor& result, const Tensor& repeats, const Tensor& ends) {
+  const DType dtype = ends.numel() <= INT32_MAX ? DType::Int32 : DType::Int64;
+  const Tensor marks = zero_(Tensor::allocate(result.sizes(), dtype, result.device()));
+  Launch(ends.sizes())
+      .input(ends)
+      .input(repeats)
+      .coordinate(0)
+      .indexed_output(marks, axis_bit(0))
+      .scatter("repeat_interleave", [](Trace& t) {
+        const Expr start = t.input(0) - t.input(1);
+        t.output_at(0, {start}, t.input(1) > 0 && start >= 0 && start < t.output_size(0, 0),
+                    t.position(0), TENON_SCATTER_SET);
+      });
+  Launch(result.sizes(), axis_bit(0))
+      .input(marks)
+      .output(result)
+      .scan("repeat_interleave", [](Trace& t) { t.output(0, t.max(t.input(0))); });
+}
+
 // Each place i, `repeats[i]` times.
 Tensor repeated_places(Results& results, const Tensor& repeats, std::optional<int64_t> expected) {
   require(repeats.dim() == 1, "the repeats must be a vector, not {}", repeats);
@@ -79,6 +100,12 @@ Tensor repeated_places(Results& results, const Tensor& repeats, std::optional<in
       });
   const int64_t total = expected ? *expected : ends[-1].item<int64_t>();
   Tensor result = results.make(0, {total}, repeats.dtype(), repeats.device());
+  constexpr int64_t kManyRuns = 256;
+  constexpr int64_t kLongRun = 16;
+  if (count >= kManyRuns && total / count < kLongRun && total > 0) {
+    number_short_runs(result, repeats, ends);
+    return result;
+  }
   launch_over_segments(ends, total).output(result).map("repeat_interleave", [](Trace& t) {
     t.output(0, trace_segment(t));
   });
@@ -146,6 +173,7 @@ void define_repetition(Definitions& d) {
     int64[37]:0..4
     int32[3]:{2,0,3}, output_size=5
     int64[2]:{0,0}
+    int32[300]:0..3
     int64[0]
     !int64[2]:{1,2}, output_size=4
     !int64[2]:{3,-1}
