@@ -42,8 +42,7 @@ Expr only_if(const Expr& wanted, const Compute& compute, const Expr& otherwise) 
 // terms short of the fraction, so a negligible term ends the search too.
 template <class Ratio>
 Expr search(const Expr& fraction, const Expr& first, const Ratio& ratio) {
-  Loop loop(where(fraction > first, 128, 0),
-            {constant(0, first.type()), first, fraction - first});
+  Loop loop(where(fraction > first, 128, 0), {constant(0, first.type()), first, fraction - first});
   const Expr term = loop[1] * ratio(loop[0]);
   loop.end({loop[0] + 1, term, loop[2] - term},
            loop[2] > term && term > std::ldexp(1.0, -significant_bits(first.type())));
@@ -59,15 +58,13 @@ struct Hat {
 };
 
 template <class LogProbability>
-Expr reject(const ElementDraws& draws, const Hat& hat,
-            const LogProbability& log_probability) {
+Expr reject(const ElementDraws& draws, const Hat& hat, const LogProbability& log_probability) {
   Loop loop(kMostTries, {floor(hat.centre)});
   const auto [height, across] = draws.pair(loop.index());
   const Expr u = across - 0.5;
   const Expr margin = 0.5 - abs(u);
   const Expr k = floor(fma(2 * hat.a / margin + hat.b, u, hat.centre));
-  const Expr level =
-      height * hat.height / (hat.a / (margin * margin) + hat.b);
+  const Expr level = height * hat.height / (hat.a / (margin * margin) + hat.b);
   const Expr accepted = k >= 0 && k <= hat.highest_count && log(level) <= log_probability(k);
   loop.end({where(accepted, k, loop[0])}, !accepted);
   return loop[0];

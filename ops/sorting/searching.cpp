@@ -6,53 +6,22 @@
 #include <utility>
 #include <vector>
 
-#include "indexing/selection.h"
+#include "bisection.h"
 
 namespace tenon {
 namespace {
 
-// As in sorting, NaN is above all else. The first halvings choose among elements that all of a
-// row's values share, which is far cheaper than reading one for each value.
+// As in sorting, NaN is above all else.
 void search_formula(Trace& t) {
   const auto dtype = static_cast<DType>(t.option(0));
   const auto converted = [&](int input, const Expr& x) {
     return t.input_dtype(input) == dtype && !t.input_is_number(input) ? x : convert(x, dtype);
   };
   const Expr value = converted(1, t.input(1, dtype));
-  const auto leads = [&](const Expr& element) {
-    const Expr bound = converted(0, element);
-    return t.option(1) != 0 ? !(bound > value) : !(bound >= value);
-  };
-  Expr low = constant(0, DType::Int64);
-  Expr high = t.input_size(0, 0);
-  std::vector<std::pair<Expr, Expr>> ranges{{low, high}};
-  Exprs turns;
-  for (int level = 0; level < t.option(2); ++level) {
-    std::vector<Expr> elements;
-    for (const auto& [from, to] : std::exchange(ranges, {})) {
-      const Expr middle = (from + to) >> 1;
-      elements.push_back(t.input_at(0, {middle}, true));
-      ranges.insert(ranges.end(), {{from, middle}, {middle + 1, to}});
-    }
-    for (const Expr& turn : turns) {
-      const size_t half = elements.size() / 2;
-      for (size_t i = 0; i < half; ++i) elements[i] = where(turn, elements[half + i], elements[i]);
-      elements.resize(half);
-    }
-    turns.push_back(leads(elements[0]));
-    const Expr middle = (low + high) >> 1;
-    low = where(turns.back(), middle + 1, low);
-    high = where(turns.back(), high, middle);
-  }
-  t.output(0, count_leading(t, 0, leads, low, high));
-}
-
-// No range of the shared halvings is empty.
-int64_t shared_halvings(const Tensor& sequence, const Tensor& values) {
-  constexpr int64_t kMost = 4;
-  const int64_t sharing = sequence.dim() == 1 ? values.numel() : values.size(-1);
-  const int64_t levels = std::bit_width<uint64_t>(sequence.size(-1) + 1) - 1;
-  return sharing < 16 ? 0 : std::min(levels, kMost);
+  t.output(0, bisect(t, 0, t.option(2), [&](const Expr& element) {
+             const Expr bound = converted(0, element);
+             return t.option(1) != 0 ? !(bound > value) : !(bound >= value);
+           }));
 }
 
 Tensor search(Results& results, const Tensor& sequence, const Tensor& values, bool out_int32,
@@ -80,7 +49,8 @@ Tensor search(Results& results, const Tensor& sequence, const Tensor& values, bo
       .input(values)
       .option(static_cast<int64_t>(dtype))
       .option(right || side == "right" ? 1 : 0)
-      .option(shared_halvings(sequence, values))
+      .option(shared_halvings(sequence.size(-1),
+                              sequence.dim() == 1 ? values.numel() : values.size(-1)))
       .output(places)
       .map("searchsorted", search_formula);
   return result;
@@ -98,10 +68,12 @@ void search_members(const Tensor& result, const Tensor& elements, const Tensor& 
       .indexed_input(std::get<0>(sort(to(flatten(set), dtype))), axis_bit(0))
       .input(elements)
       .option(invert ? 1 : 0)
+      .option(shared_halvings(set.numel(), elements.numel()))
       .output(result)
       .map("isin", [](Trace& t) {
         const Expr value = convert(t.input(1, t.input_dtype(0)), t.input_dtype(0));
-        const Expr place = count_leading(t, 0, [&](const Expr& member) { return member < value; });
+        const Expr place =
+            bisect(t, 0, t.option(1), [&](const Expr& member) { return member < value; });
         const Expr exists = place < t.input_size(0, 0);
         const Expr found = exists && t.input_at(0, {place}, exists) == value;
         t.output(0, t.option(0) != 0 ? !found : found);
@@ -172,6 +144,37 @@ Tensor histogram_of(const Tensor& self, int64_t bins, const Scalar& min, const S
 }
 
 }  // namespace
+
+int64_t shared_halvings(int64_t length, int64_t searches) {
+  constexpr int64_t kMost = 4;
+  return searches >> kMost == 0 ? 0 : std::min<int64_t>(std::bit_width<uint64_t>(length), kMost);
+}
+
+Expr bisect(const Trace& t, int input, int64_t shared,
+            const std::function<Expr(const Expr&)>& holds) {
+  Expr low = constant(0, DType::Int64);
+  Expr high = t.input_size(input, 0);
+  std::vector<std::pair<Expr, Expr>> ranges{{low, high}};  // All that a search may have reached.
+  Exprs turns;
+  for (int64_t level = 0; level < shared; ++level) {
+    std::vector<Expr> elements;
+    for (const auto& [from, to] : std::exchange(ranges, {})) {
+      const Expr middle = (from + to) >> 1;
+      elements.push_back(t.input_at(input, {middle}, from < to));
+      ranges.insert(ranges.end(), {{from, middle}, {middle + 1, to}});
+    }
+    for (const Expr& turn : turns) {
+      const size_t half = elements.size() / 2;
+      for (size_t i = 0; i < half; ++i) elements[i] = where(turn, elements[half + i], elements[i]);
+      elements.resize(half);
+    }
+    turns.push_back(low < high && holds(elements[0]));
+    const Expr middle = (low + high) >> 1;
+    low = where(turns.back(), middle + 1, low);
+    high = where(turns.back(), high, middle);
+  }
+  return count_leading(t, input, holds, low, high);
+}
 
 void define_searching(Definitions& d) {
   d.define("searchsorted.Tensor", search).no_derivative().samples(R"(

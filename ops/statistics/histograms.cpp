@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "indexing/selection.h"
+#include "sorting/bisection.h"
 
 namespace tenon {
 namespace {
@@ -69,7 +69,8 @@ Edges even_edges(const Tensor& self, Ints bins, Range range, const Tensor& /*wei
 void bin_formula(Trace& t) {
   const Expr x = t.input(1);
   const Expr bins = t.input_size(0, 0) - 1;
-  const Expr bin = minimum(count_at_most(t, 0, x), bins) - 1;
+  const Expr passed = bisect(t, 0, t.option(0), [&](const Expr& edge) { return edge <= x; });
+  const Expr bin = minimum(passed, bins) - 1;
   const Expr is_inside = bin >= 0 && x >= t.input_at(0, {0}, true) &&
                          x <= t.input_at(0, {bins}, true) && t.input(2) < t.parameter(0);
   t.output(0, where(is_inside, t.input(2) * bins + bin, t.parameter(0) * bins));
@@ -94,6 +95,7 @@ Tensor count_between(const Tensor& self, Tensors edges, const Tensor& weight, bo
         .input(select(points, 1, sizes.ssize()))
         .input(places)
         .parameter(element_count(sizes))
+        .option(shared_halvings(ends.numel(), finer.numel()))
         .output(finer)
         .map("histogram", bin_formula);
     places = finer;

@@ -137,8 +137,9 @@ void choose_commonest(const Choice& choice) {
       .row_output(choice.places)
       .reduce("mode", [](Trace& t) {
         const Expr repeats = t.input(0);
-        const Expr last = t.min(where(repeats == t.max(repeats), cast(t.position(0), repeats.type()),
-                                      cast(t.input_size(1, 0), repeats.type())));
+        const Expr last =
+            t.min(where(repeats == t.max(repeats), cast(t.position(0), repeats.type()),
+                        cast(t.input_size(1, 0), repeats.type())));
         t.output(0, t.input_at(1, {last}, true));
         t.output(1, t.input_at(2, {last}, true));
       });

@@ -111,8 +111,10 @@ Tensor reduce_segments(const Tensor& data, std::string_view reduce, const Tensor
   Tensor result =
       segments.reduced(to(data, compute_dtype(data.dtype())), is_mean ? "sum" : segments.rule(),
                        initial.value_or(identity_of(segments.rule())));
-  if (is_mean) result = div(result, initial ? clamp_min(segments.lengths(), 1) : segments.lengths());
-  return to(result, data.dtype(), false, !is_mean || !result.is_contiguous(), MemoryFormat::Contiguous);
+  if (is_mean)
+    result = div(result, initial ? clamp_min(segments.lengths(), 1) : segments.lengths());
+  return to(result, data.dtype(), false, !is_mean || !result.is_contiguous(),
+            MemoryFormat::Contiguous);
 }
 
 Tensor segments_gradient(const Tensor& grad, const Tensor& output, const Tensor& data,

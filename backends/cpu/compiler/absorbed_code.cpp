@@ -20,8 +20,8 @@ void NodeCode::find_absorbed() {
   for (Value value = 0; value < std::ssize(held_); ++value) {
     const Node& node = node_at(value);
     if (!node.varying || (node.type != TENON_INT32 && node.type != TENON_INT64)) continue;
-    const bool is_half_product =
-        node.op == TENON_OP_MUL && is_wide(node.type) && fits_32_bits(node.a) && fits_32_bits(node.b);
+    const bool is_half_product = node.op == TENON_OP_MUL && is_wide(node.type) &&
+                                 fits_32_bits(node.a) && fits_32_bits(node.b);
     if (!is_half_product && node.op != TENON_OP_XOR) continue;
     for (const Value input : {node.a, node.b}) {
       const Node& inner = node_at(input);

@@ -55,7 +55,8 @@ void rank_keys(const Bits* keys, int64_t count, const Ranking& ranking, T* ranks
     const auto magnitude = hn::AndNot(sign, bits);
     const auto rank =
         hn::IfThenElse(hn::Eq(magnitude, bits), hn::Add(sign, bits), hn::Sub(sign, magnitude));
-    store(hn::Xor(hn::IfThenElse(hn::Gt(magnitude, largest), beyond, rank), flip), d, ranks + i, count - i);
+    store(hn::Xor(hn::IfThenElse(hn::Gt(magnitude, largest), beyond, rank), flip), d, ranks + i,
+          count - i);
   }
 }
 
@@ -78,8 +79,10 @@ Survey<T> survey(const T* ranks, int64_t count) {
   auto falls = hn::MaskFalse(d);
   for (int64_t i = 0; i < count; i += kLanes<T>) {
     const bool is_inner = i + kLanes<T> < count;
-    const auto some = is_inner ? hn::LoadU(d, ranks + i) : hn::LoadNOr(last, d, ranks + i, count - i);
-    const auto next = is_inner ? hn::LoadU(d, ranks + i + 1) : hn::LoadNOr(last, d, ranks + i + 1, count - i - 1);
+    const auto some =
+        is_inner ? hn::LoadU(d, ranks + i) : hn::LoadNOr(last, d, ranks + i, count - i);
+    const auto next =
+        is_inner ? hn::LoadU(d, ranks + i + 1) : hn::LoadNOr(last, d, ranks + i + 1, count - i - 1);
     least = hn::Min(least, some);
     most = hn::Max(most, some);
     varying = hn::Or(varying, hn::Xor(some, last));
@@ -118,7 +121,8 @@ template <class T>
 int64_t find_tie(const T* words, int64_t from, int64_t count, int place_bits) {
   const Tag<T> d;
   for (; from < count - 1; from += kLanes<T>) {
-    const auto change = hn::Xor(load(d, words + from, count - from), load(d, words + from + 1, count - from - 1));
+    const auto change =
+        hn::Xor(load(d, words + from, count - from), load(d, words + from + 1, count - from - 1));
     const auto found = hn::Lt(change, hn::Set(d, T{1} << place_bits));
     if (hn::AllFalse(d, found)) continue;
     from += hn::FindKnownFirstTrue(d, found);

@@ -127,11 +127,9 @@ Order order_of(const Rank* ranks, int64_t count, int64_t k, int exponent_bits, i
   // Keys crowd into a few exponents. With this many bits after those, few of them tie.
   const int telling_bits = exponent_bits + place_bits + 3;
   if (place_bits + std::clamp(rank_bits, 1, telling_bits) <= 32) {
-    return Sorter<Rank, uint32_t>(ranks, survey, place_bits)
-        .sort(words.narrow, count, k, threads);
+    return Sorter<Rank, uint32_t>(ranks, survey, place_bits).sort(words.narrow, count, k, threads);
   }
-  return Sorter<Rank, uint64_t>(ranks, survey, place_bits)
-      .sort(words.wide, count, k, threads);
+  return Sorter<Rank, uint64_t>(ranks, survey, place_bits).sort(words.wide, count, k, threads);
 }
 
 template Order order_of(const uint32_t*, int64_t, int64_t, int, int, Words);

@@ -38,6 +38,7 @@ struct Words {
 
 // The first k of the order.
 template <class Rank>
-Order order_of(const Rank* ranks, int64_t count, int64_t k, int exponent_bits, int threads, Words words);
+Order order_of(const Rank* ranks, int64_t count, int64_t k, int exponent_bits, int threads,
+               Words words);
 
 }  // namespace tenon::cpu::sorting

@@ -148,7 +148,8 @@ class Rows {
       }
     }
     for (int64_t row = 0; row < rows; ++row) {
-      write(first + row, 0, k_, [own = order + row * kLongestCounted](int64_t i) { return own[i]; });
+      write(first + row, 0, k_,
+            [own = order + row * kLongestCounted](int64_t i) { return own[i]; });
     }
   }
 
@@ -169,8 +170,7 @@ class Rows {
       words.wide = result_or(2, words.wide);
       in_parts(threads, length_,
                [&](int64_t begin, int64_t end) { rank(keys, begin, end - begin, ranks + begin); });
-      const Order order =
-          order_of(ranks, length_, k_, plan_.ranking.exponent_bits, threads, words);
+      const Order order = order_of(ranks, length_, k_, plan_.ranking.exponent_bits, threads, words);
       order.visit([&](const auto* sorted) {
         in_parts(threads, k_, [&](int64_t begin, int64_t end) {
           write(row, begin, end,
@@ -221,8 +221,8 @@ class Rows {
   void write_candidates(int64_t row, const std::vector<Rank>& ranks,
                         const std::vector<int64_t>& places) const {
     Scratch memory(ranks.size() * sizeof(uint64_t));
-    const Order order = order_of(ranks.data(), std::ssize(places), k_,
-                                 plan_.ranking.exponent_bits, 1, words_in(memory.data()));
+    const Order order = order_of(ranks.data(), std::ssize(places), k_, plan_.ranking.exponent_bits,
+                                 1, words_in(memory.data()));
     order.visit([&](const auto* words) {
       write(row, 0, k_, [&](int64_t i) { return places[words[i] & order.place_mask]; });
     });
