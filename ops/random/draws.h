@@ -10,9 +10,10 @@
 
 namespace tenon {
 
-// A launch over these sizes in which `element_bits` can be used. It takes position 0.
+// A launch over these sizes in which `element_bits` can be used. It borrows its tensors, and takes
+// position 0.
 inline Launch& with_random_bits(Launch&& launch, const Generator& generator, int64_t counters) {
-  return launch.row_major_position().random(generator, counters);
+  return launch.borrowing().row_major_position().random(generator, counters);
 }
 
 inline Expr element_bits(const Trace& t) { return t.random_bits(t.position(0)); }

@@ -27,9 +27,13 @@ inline DType place_dtype(int64_t length) {
   return length <= INT32_MAX ? DType::Int32 : DType::Int64;
 }
 
-// A launch along the last axis for `starts_run`. It has two inputs and a position so far.
+// A launch along the last axis for `starts_run`. It borrows its tensors, and has two inputs and a
+// position so far.
 inline Launch& with_neighbours(Launch&& launch, const Tensor& rows) {
-  return launch.input(rows).indexed_input(rows, axis_bit(rows.dim() - 1)).coordinate(-1);
+  return launch.borrowing()
+      .input(rows)
+      .indexed_input(rows, axis_bit(rows.dim() - 1))
+      .coordinate(-1);
 }
 
 // Whether the element differs from the one before it, or is the first. No NaN equals another.

@@ -43,6 +43,7 @@ void choose_kth(const Choice& choice, int64_t k) {
   const SortedRows least = least_in_rows(choice.rows, k);
   const int64_t axis = choice.rows.dim() - 1;
   Launch(choice.values.sizes())
+      .borrowing()
       .input(narrowed(least.values, axis, k - 1, 1))
       .input(narrowed(least.places, axis, k - 1, 1))
       .output(choice.values)
@@ -88,6 +89,7 @@ void choose_median(const Choice& choice) {
   if (is_integral(rows.dtype())) return choose_kth(choice, half);
   const Axes row = axis_bit(rows.dim() - 1);
   Launch(rows.sizes(), row)
+      .borrowing()
       .input(rows)
       .indexed_input(rows, row)
       .indexed_input(least_in_rows(rows, half).places, row)
@@ -129,6 +131,7 @@ void choose_commonest(const Choice& choice) {
     t.output(0, place - t.max(where(starts_run(t), place, 0)));
   });
   Launch(sizes, row)
+      .borrowing()
       .input(repeats)
       .indexed_input(sorted.values, row)
       .indexed_input(sorted.places, row)
