@@ -21,6 +21,7 @@ struct Outcome {
   tenon_status status = TENON_OK;
   std::string message;
   std::vector<Array> arrays;
+  bool stopped_early = false;  // It may have, since `run` itself failed.
 };
 
 bool is_product(const Case& test) { return test.primitive >= TENON_MATMUL; }
@@ -95,7 +96,7 @@ Outcome evaluate(const Case& test) {
   try {
     plugin::EvaluatorPlan(host.problem).run(host.launch);
   } catch (const plugin::Failure& failure) {
-    return {failure.status(), failure.what()};
+    return {failure.status(), failure.what(), std::move(host.test.arrays)};
   }
   return {.arrays = std::move(host.test.arrays)};
 }
@@ -155,9 +156,10 @@ Outcome execute(Device device, std::shared_ptr<const Plan> plan, const Case& tes
     queued.operands[1] = {packed.handle()};
   }
 
-  Outcome outcome{.arrays = test.arrays};
+  Outcome outcome{.arrays = test.arrays, .stopped_early = true};
   try {
     check_status(plan->provider.api.run(plan->prepared.handle, &queued.launch));
+    outcome.stopped_early = false;
     queued.expire();
     plan.reset();
     stream.synchronize();
@@ -205,9 +207,14 @@ void compare(const Case& test, const Outcome& actual, const Outcome& expected,
                  ? "success"
                  : fmt::format("status {} ({})", outcome.status, outcome.message);
     };
-    fail("expected {}, actual {}\n{}", text(expected), text(actual), describe_launch(test));
+    fail_with_lines(fmt::format("expected {}, actual {}\n{}", text(expected), text(actual),
+                                describe_launch(test)));
   }
-  if (expected.status != TENON_OK) return;
+  if (actual.stopped_early) return;
+  const std::string rule =
+      actual.status == TENON_OK
+          ? ""
+          : "a launch whose failed check is reported later must run to its end\n";
   for (size_t operand = 0; operand < test.arrays.size(); ++operand) {
     const Array& got = actual.arrays[operand];
     const Array& wanted = expected.arrays[operand];
@@ -219,7 +226,8 @@ void compare(const Case& test, const Outcome& actual, const Outcome& expected,
                       : std::memcmp(&got.bytes[byte], &wanted.bytes[byte], size) == 0) {
         continue;
       }
-      fail("{}", describe_difference(test, operand, static_cast<int64_t>(byte), got, wanted));
+      fail_with_lines(rule +
+                      describe_difference(test, operand, static_cast<int64_t>(byte), got, wanted));
     }
   }
 }

@@ -71,8 +71,9 @@ class OperatorCheck {
     const bool compares_values =
         !sample.unpredictable() || (op_.effects.random && !subject_.has_kernel(op_));
     if (const auto problem = difference(op_, actual, expected, compares_values)) {
-      fail("{}\ncall: {}({}) with t as {}{}, compared with {}", *problem, op_.name(), sample.text(),
-           dtype, strided ? ", strided" : "", reference_);
+      fail_with_lines(fmt::format("{}\ncall: {}({}) with t as {}{}, compared with {}", *problem,
+                                  op_.name(), sample.text(), dtype, strided ? ", strided" : "",
+                                  reference_));
     }
     if (!expected.errors.empty()) return false;
     ++valid_calls_;

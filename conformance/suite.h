@@ -25,6 +25,9 @@ struct NotRun {
   std::string reason;
 };
 
+// `fail` keeps its message to one line.
+[[noreturn]] inline void fail_with_lines(std::string lines) { throw ValueError(std::move(lines)); }
+
 class Suite {
  public:
   using Body = std::function<void(Trial&)>;

@@ -70,6 +70,9 @@ void spoil(Program& program, int32_t primitive) {
     if (fault == "ignores_checks" && instruction.op == TENON_OP_CHECK) {
       instruction = {TENON_OP_CONST, TENON_BOOL, 0, kNone, kNone, kNone};
     }
+    if (fault == "stops_at_a_failed_check" && instruction.op == TENON_OP_CHECK) {
+      program.stores[0].mask = instruction.a;
+    }
     if (fault == "rounds_down" && instruction.op == TENON_OP_ROUND) instruction.op = TENON_OP_FLOOR;
   }
 }

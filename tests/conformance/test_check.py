@@ -25,6 +25,7 @@ FAULTS = [
     ("loses_nan", "instruction/max/float32", "expected nan"),
     ("rounds_down", "instruction/round/float64", "expected -0, actual -1"),
     ("ignores_checks", "instruction/check/fails", "too large), actual success"),
+    ("stops_at_a_failed_check", "instruction/check/fails", "must run to its end"),
     ("accumulates_in_half", "reduce/long_sum/float16", "expected 19995"),
     ("swaps_scan_order", "scan/order", "operand 1 at [0, 1]"),
     ("ignores_mask", "scatter/add/float32/0", "expected"),
