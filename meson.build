@@ -51,8 +51,13 @@ libtenon = shared_library(
   cpp_pch: get_option('b_sanitize') == 'none' ? [] : 'tools/precompiled.h',
   # Values hold tensors as the ABI's handles, and read them as C++ tensors.
   cpp_args: ['-fno-strict-aliasing', '-fno-semantic-interposition'],
-  # Threads that end after a dlclose still run the library's cleanups.
-  link_args: ['-Wl,-Bsymbolic-functions', '-Wl,-z,nodelete'],
+  link_args: [
+    '-Wl,-Bsymbolic-functions',
+    # Threads that end after a dlclose still run the library's cleanups.
+    '-Wl,-z,nodelete',
+    # For core/fork_safe_lock.cpp.
+    '-Wl,--wrap=__cxa_guard_acquire,--wrap=__cxa_guard_release,--wrap=__cxa_guard_abort',
+  ],
   install: true,
 )
 tenon_dep = declare_dependency(

@@ -49,7 +49,7 @@ Device add_device() {
                                   .devices = devices,
                                   .primitives = kPrimitives};
   open_host_plugins();
-  register_plugin(offer);
+  register_plugin(offer.name, checked_parts(offer));
   return {kName};
 }
 

@@ -1,5 +1,6 @@
 #include <tenon/caches.h>
 #include <tenon/device_state.h>
+#include <tenon/fork_safe_lock.h>
 #include <tenon/plugin_slot.h>
 
 #include <bit>
@@ -33,7 +34,7 @@ size_t block_size_for(size_t bytes) {
 }
 
 std::optional<CachingAllocator::Block> CachingAllocator::take(Key key) {
-  const std::scoped_lock lock(mutex_);
+  const ForkSafeLock lock(mutex_);
   auto found = by_key_.upper_bound(key);  // The newest is likeliest to be in a cache.
   if (found == by_key_.begin() || (--found)->first != key) return std::nullopt;
   Block block = std::move(*found->second);
@@ -61,19 +62,24 @@ CachingAllocator::Block CachingAllocator::allocate(size_t bytes,
     fail<OutOfMemoryError>("out of memory on {}: {} bytes were wanted, with {} in use: {}", device_,
                            bytes, use().live_bytes, error.what());
   }
-  const std::scoped_lock lock(mutex_);
+  const ForkSafeLock lock(mutex_);
   live_ += size;
   return {buffer, size, std::move(stream)};
 }
 
 void CachingAllocator::release(Block block) noexcept {
-  std::unique_lock lock(mutex_);
+  std::list<Block> entry;
+  ForkSafeLock lock(mutex_);
   live_ -= block.bytes;
+  try {
+    by_key_.emplace(Key{block.stream.get(), block.bytes}, entry.insert(entry.end(), block));
+  } catch (const std::bad_alloc&) {
+    lock.unlock();
+    return deallocate(block);
+  }
   cached_ += block.bytes;
-  const Key key{block.stream.get(), block.bytes};
   // A block too large to keep goes first, rather than after all the others.
-  const auto place = block.bytes > limit_ ? by_age_.begin() : by_age_.end();
-  by_key_.emplace(key, by_age_.insert(place, std::move(block)));
+  by_age_.splice(block.bytes > limit_ ? by_age_.begin() : by_age_.end(), entry);
   const size_t limit = limit_;
   if (cached_ <= limit) return;
   lock.unlock();
@@ -83,7 +89,7 @@ void CachingAllocator::release(Block block) noexcept {
 void CachingAllocator::trim(size_t bytes) noexcept {
   std::list<Block> evicted;
   {
-    const std::scoped_lock lock(mutex_);
+    const ForkSafeLock lock(mutex_);
     while (cached_ > bytes) {
       const auto oldest = by_age_.begin();
       auto entry = by_key_.lower_bound({oldest->stream.get(), oldest->bytes});
@@ -93,13 +99,13 @@ void CachingAllocator::trim(size_t bytes) noexcept {
       evicted.splice(evicted.end(), by_age_, oldest);
     }
   }
-  deallocate(evicted);
+  for (const Block& block : evicted) deallocate(block);
 }
 
 void CachingAllocator::drop_abandoned_streams() {
   std::list<Block> evicted;
   {
-    const std::scoped_lock lock(mutex_);
+    const ForkSafeLock lock(mutex_);
     for (auto first = by_key_.begin(); first != by_key_.end();) {
       const auto last = by_key_.upper_bound({first->first.first, SIZE_MAX});
       // It is abandoned if its cached blocks are all that refer to it.
@@ -112,26 +118,24 @@ void CachingAllocator::drop_abandoned_streams() {
       first = last;
     }
   }
-  deallocate(evicted);
+  for (const Block& block : evicted) deallocate(block);
 }
 
-void CachingAllocator::deallocate(const std::list<Block>& blocks) const noexcept {
-  for (const Block& block : blocks) {
-    if (block.stream) block.stream->drain();
-    api_.deallocate(device_.index(), block.buffer);
-  }
+void CachingAllocator::deallocate(const Block& block) const noexcept {
+  if (block.stream) block.stream->drain();
+  api_.deallocate(device_.index(), block.buffer);
 }
 
 void CachingAllocator::set_limit(size_t bytes) {
   {
-    const std::scoped_lock lock(mutex_);
+    const ForkSafeLock lock(mutex_);
     limit_ = bytes;
   }
   trim(bytes);
 }
 
 MemoryUse CachingAllocator::use() {
-  const std::scoped_lock lock(mutex_);
+  const ForkSafeLock lock(mutex_);
   return {static_cast<int64_t>(live_), static_cast<int64_t>(cached_)};
 }
 

@@ -1,5 +1,4 @@
 // The table of device kinds, indexed by dispatch key.
-#include <pthread.h>
 #include <tenon/caches.h>
 #include <tenon/device_state.h>
 #include <tenon/pinned_memory.h>
@@ -21,37 +20,34 @@ struct DeviceKind {
 class DeviceTable {
  public:
   DeviceTable() {
-    add(kHostMemory);
-    add({.size = sizeof(tenon_device), .name = "meta", .count = 1});
-    // A child must not inherit the lock from a thread that it doesn't have.
-    static std::mutex& host_cache = kinds_[0]->devices[0].allocator.mutex();
-    const auto unlock = [] { host_cache.unlock(); };
-    pthread_atfork([] { host_cache.lock(); }, unlock, unlock);
+    prepare(kHostMemory).loaded = true;
+    prepare({.size = sizeof(tenon_device), .name = "meta", .count = 1}).loaded = true;
   }
 
   int reserve(std::string_view name) {
     int key = 0;
     while (key < count() && kinds_[key]->name != name) ++key;
     if (key == count()) {
-      kinds_.at(key) = new DeviceKind{std::string(name)};
+      kinds_.at(key) = std::make_unique<DeviceKind>(std::string(name));
       count_.store(key + 1, std::memory_order_release);
     }
     return key;
   }
-  void add(const tenon_device& api) {
+  DeviceKind& prepare(const tenon_device& api) {
     const int key = reserve(api.name);
     DeviceKind& kind = *kinds_[key];
+    kind.devices.clear();  // Those of a load that failed.
     kind.api = api;
     for (int index = 0; index < api.count; ++index) {
       kind.devices.emplace_back(Device::from_key(key, index), kind.api);
     }
-    kind.loaded = true;
+    return kind;
   }
   int count() const { return count_.load(std::memory_order_acquire); }
   DeviceKind& operator[](int key) const { return *kinds_[key]; }
 
  private:
-  std::array<DeviceKind*, kMaxDeviceKinds> kinds_{};
+  std::array<std::unique_ptr<DeviceKind>, kMaxDeviceKinds> kinds_{};
   std::atomic<int> count_{0};
 };
 
@@ -88,7 +84,9 @@ const tenon_device* loaded_device_kind(int key) {
 
 int reserve_device_key(std::string_view name) { return table().reserve(name); }
 
-void add_device_kind(const tenon_device& api) { table().add(api); }
+void prepare_device_kind(const tenon_device& api) { table().prepare(api); }
+
+void publish_device_kind(int key) noexcept { table()[key].loaded = true; }
 
 void require_device_kind_unused(int key) {
   empty_added_caches();

@@ -2,12 +2,13 @@
 #include <fmt/ranges.h>
 #include <tenon/error.h>
 #include <tenon/plugin_slot.h>
+#include <tenon/printable.h>
 #include <tenon/span.h>
 #include <tenon/thread_state.h>
 
 namespace tenon {
 
-void Error::add_context(std::string_view context) { text_ = fmt::format("{}: {}", context, text_); }
+void Error::add_context(std::string_view context) { text_ = printable(context) + ": " + text_; }
 
 fmt::appender ToStringFormatter::write(const std::string& text,
                                        fmt::format_context& context) const {
@@ -27,8 +28,9 @@ void throw_error(tenon_status status, std::string message) {
   }
 }
 
+// The arguments may quote a file.
 void throw_error(tenon_status status, fmt::string_view format, fmt::format_args args) {
-  throw_error(status, fmt::vformat(format, args));
+  throw_error(status, printable(fmt::vformat(format, args)));
 }
 
 namespace {
@@ -39,7 +41,9 @@ struct PluginFailure {
 
 tenon_status note_plugin_failure(tenon_status status, const char* message) noexcept {
   try {
-    per_thread<PluginFailure>().message = message != nullptr ? message : "";
+    std::string& kept = per_thread<PluginFailure>().message;
+    kept.clear();
+    if (message != nullptr) kept = message;
   } catch (const std::bad_alloc&) {
     return TENON_ERROR_OUT_OF_MEMORY;
   }
@@ -54,6 +58,8 @@ tenon_status note_plugin_exception() noexcept {
   };
   try {
     throw;
+  } catch (const std::bad_alloc&) {
+    return note_plugin_failure(TENON_ERROR_OUT_OF_MEMORY, "out of host memory");
   } catch (const std::exception& error) {
     return note(error.what());
   } catch (...) {
@@ -63,6 +69,7 @@ tenon_status note_plugin_exception() noexcept {
 
 void throw_plugin_failure(tenon_status status) {
   std::string message = std::exchange(per_thread<PluginFailure>().message, {});
+  if (message.empty() && status == TENON_ERROR_OUT_OF_MEMORY) message = "out of memory";
   if (message.empty()) message = fmt::format("a plugin failed with status {}", status);
   throw_error(status, std::move(message));
 }

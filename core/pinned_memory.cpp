@@ -1,6 +1,7 @@
 #include <tenon/caches.h>
 #include <tenon/device_state.h>
 #include <tenon/event.h>
+#include <tenon/fork_safe_lock.h>
 #include <tenon/pinned_memory.h>
 #include <tenon/plugin_slot.h>
 #include <tenon/thread_state.h>
@@ -33,31 +34,32 @@ class PinnedCache {
  public:
   static PinnedCache& instance() {
     static auto* const cache = [] {
+      auto made = std::make_unique<PinnedCache>();
       add_cache([] { instance().trim(0); });
-      return new PinnedCache;
+      return made.release();
     }();
     return *cache;
   }
 
   void* allocate(size_t bytes, Device device) {
-    std::unique_ptr<Block> block = take(bytes, device);
+    Blocks block = take(bytes, device);
     try {
-      if (!block) block = std::make_unique<Block>(bytes, device);
+      if (block.empty()) block.emplace_back(bytes, device);
     } catch (const OutOfMemoryError&) {
       trim(0);
-      block = std::make_unique<Block>(bytes, device);
+      block.emplace_back(bytes, device);
     }
-    void* host = block->host;
-    const std::scoped_lock lock(mutex_);
-    live_.emplace(host, std::move(block));
+    void* host = block.front().host;
+    const ForkSafeLock lock(mutex_);
+    live_[host] = std::move(block);
     return host;
   }
 
-  void release(void* host) {
+  void release(void* host) noexcept {
     {
-      const std::scoped_lock lock(mutex_);
-      idle_.push_back(std::move(live_.extract(host).mapped()));
-      idle_bytes_ += idle_.back()->bytes;
+      const ForkSafeLock lock(mutex_);
+      idle_.splice(idle_.end(), live_.extract(host).mapped());
+      idle_bytes_ += idle_.back().bytes;
     }
     trim(kMostIdleBytes);
   }
@@ -65,61 +67,67 @@ class PinnedCache {
   // It lasts as long as the storage.
   Block* find(const StorageBody& storage) {
     if (!storage.device().is_cpu() || storage.is_placeholder()) return nullptr;
-    const std::scoped_lock lock(mutex_);
+    const ForkSafeLock lock(mutex_);
     const auto after = live_.upper_bound(storage.buffer());
     if (after == live_.begin()) return nullptr;
-    Block& block = *std::prev(after)->second;
+    Block& block = std::prev(after)->second.front();
     const uintptr_t start =
         reinterpret_cast<uintptr_t>(storage.buffer()) - reinterpret_cast<uintptr_t>(block.host);
     return start < block.bytes && start + storage.bytes() <= block.bytes ? &block : nullptr;
   }
 
-  void note_copy(Block& block, const Stream& stream) {
-    const std::scoped_lock lock(mutex_);
-    Event event(stream, Event::Plain);
-    block.copies.remove_if(
-        [&](const Event& earlier) { return earlier.stream().state() == stream.state(); });
-    block.copies.push_back(std::move(event));
+  void note_copy(Block& block, const Stream& stream) try {
+    const ForkSafeLock lock(mutex_);
+    const Event& latest = block.copies.emplace_back(stream, Event::Plain);
+    block.copies.remove_if([&](const Event& copy) {
+      return &copy != &latest && copy.stream().state() == stream.state();
+    });
+  } catch (...) {
+    stream.state()->drain();  // Nothing else would keep the block from being reused too soon.
+    throw;
   }
 
   int64_t live_bytes(int device_key) {
-    const std::scoped_lock lock(mutex_);
+    const ForkSafeLock lock(mutex_);
     size_t bytes = 0;
     for (const auto& [host, block] : live_) {
-      if (block->device.key() == device_key) bytes += block->bytes;
+      if (block.front().device.key() == device_key) bytes += block.front().bytes;
     }
     return static_cast<int64_t>(bytes);
   }
 
  private:
+  using Blocks = std::list<Block>;
+
   static constexpr size_t kMostIdleBytes = size_t{1} << 30;
 
-  std::unique_ptr<Block> take(size_t bytes, Device device) {
-    const std::scoped_lock lock(mutex_);
-    const auto found = std::ranges::find_if(idle_, [&](const auto& block) {
-      return block->bytes == bytes && block->device.key() == device.key() &&
-             std::ranges::all_of(block->copies, &Event::is_reached);
+  // A list of one, or none.
+  Blocks take(size_t bytes, Device device) {
+    Blocks taken;
+    const ForkSafeLock lock(mutex_);
+    const auto found = std::ranges::find_if(idle_, [&](const Block& block) {
+      return block.bytes == bytes && block.device.key() == device.key() &&
+             std::ranges::all_of(block.copies, &Event::is_reached);
     });
-    if (found == idle_.end()) return nullptr;
-    std::unique_ptr<Block> block = std::move(*found);
-    idle_.erase(found);
+    if (found == idle_.end()) return taken;
+    found->copies.clear();
     idle_bytes_ -= bytes;
-    block->copies.clear();
-    return block;
+    taken.splice(taken.end(), idle_, found);
+    return taken;
   }
 
   void trim(size_t bytes) {
-    std::list<std::unique_ptr<Block>> evicted;  // Freed after the lock is.
-    const std::scoped_lock lock(mutex_);
+    Blocks evicted;  // Freed after the lock is.
+    const ForkSafeLock lock(mutex_);
     while (idle_bytes_ > bytes) {
-      idle_bytes_ -= idle_.front()->bytes;
+      idle_bytes_ -= idle_.front().bytes;
       evicted.splice(evicted.end(), idle_, idle_.begin());
     }
   }
 
   std::mutex mutex_;
-  std::map<const void*, std::unique_ptr<Block>> live_;
-  std::list<std::unique_ptr<Block>> idle_;  // The oldest first.
+  std::map<const void*, Blocks> live_;  // Lists of one, so that releasing allocates nothing.
+  Blocks idle_;                         // The oldest first.
   size_t idle_bytes_ = 0;
 };
 

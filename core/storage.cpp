@@ -1,4 +1,6 @@
 #include <tenon/device_state.h>
+#include <tenon/fork_safe_lock.h>
+#include <tenon/new_memory.h>
 #include <tenon/plugin_slot.h>
 #include <tenon/pool.h>
 #include <tenon/recorder.h>
@@ -18,7 +20,17 @@ namespace {
   return (pool::kAlignment << pool::size_class(bytes)) - bytes;
 }
 
+[[gnu::noinline]] Storage allocate_filled(int64_t bytes, Device device) {
+  const auto fill = fill_new_memory;
+  const ScopedValue pause(fill_new_memory, nullptr);
+  Storage storage = StorageBody::allocate(bytes, device);
+  fill(*storage, 0);
+  return storage;
+}
+
 }  // namespace
+
+constinit thread_local void (*fill_new_memory)(StorageBody&, int64_t) = nullptr;
 
 struct StorageBody::Details {
   CachingAllocator::Block block{};
@@ -42,6 +54,9 @@ Storage StorageBody::placeholder(int64_t bytes, Device device) {
 }
 
 Storage StorageBody::allocate(int64_t bytes, Device device) {
+  if (fill_new_memory != nullptr) [[unlikely]] {
+    return allocate_filled(bytes, device);
+  }
   if (this_thread.recorder != nullptr) [[unlikely]] {
     return placeholder(bytes, device);
   }
@@ -93,7 +108,7 @@ void StorageBody::release_memory() noexcept {
   for (const auto& stream : extra->other_streams) {
     try {
       extra->block.stream ? extra->block.stream->wait(*stream) : stream->drain();
-    } catch (const Error&) {
+    } catch (const std::exception&) {
       stream->drain();
     }
   }
@@ -119,7 +134,7 @@ void StorageBody::note_packed() const {
 }
 
 std::shared_ptr<void> StorageBody::attachment(std::shared_ptr<void> (*make)()) {
-  const std::scoped_lock lock(details().mutex);
+  const ForkSafeLock lock(details().mutex);
   if (!details_->attachment) details_->attachment = make();
   return details_->attachment;
 }
@@ -128,7 +143,10 @@ void StorageBody::grow(int64_t bytes) {
   if (bytes <= bytes_) return;
   require_writable();
   if (placeholder_ || device_.is_meta()) {
-    bytes_ = bytes;
+    const int64_t start = std::exchange(bytes_, bytes);
+    const auto fill = fill_new_memory;
+    const ScopedValue pause(fill_new_memory, nullptr);
+    if (fill != nullptr) fill(*this, start);
     return;
   }
   if (this_thread.recorder != nullptr) throw Unrecordable("a recording can't resize its inputs");
@@ -147,7 +165,7 @@ void* StorageBody::use_on_current_stream() {
   if (device_.is_cpu()) return nullptr;
   const std::shared_ptr<StreamState>& stream = device_state(device_).current_stream();
   if (stream != details_->block.stream) {
-    const std::scoped_lock lock(details_->mutex);
+    const ForkSafeLock lock(details_->mutex);
     auto& others = details_->other_streams;
     if (std::ranges::find(others, stream) == others.end()) others.push_back(stream);
   }

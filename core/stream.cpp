@@ -1,4 +1,5 @@
 #include <tenon/device_state.h>
+#include <tenon/fork_safe_lock.h>
 #include <tenon/plugin_slot.h>
 #include <tenon/thread_state.h>
 
@@ -24,7 +25,7 @@ void StreamState::drain() noexcept {
   try {
     check_status(call_slot(api_.synchronize, handle_));
   } catch (...) {
-    const std::scoped_lock lock(mutex_);
+    const ForkSafeLock lock(mutex_);
     if (!error_) error_ = std::current_exception();
   }
 }
@@ -32,7 +33,7 @@ void StreamState::drain() noexcept {
 void StreamState::synchronize() {
   if (api_.synchronize == nullptr) return;
   drain();
-  const std::scoped_lock lock(mutex_);
+  const ForkSafeLock lock(mutex_);
   if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
 }
 

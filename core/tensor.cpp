@@ -277,6 +277,9 @@ void Tensor::become(const Tensor& other) const {
           "{} requires a gradient, so its layout can't be changed in place", *this);
   const tenon_tensor& from = *other.body_;
   tenon_tensor& to = *body_;
+  // Nothing after these can fail.
+  to.sizes.reserve(from.sizes.size());
+  to.strides.reserve(from.strides.size());
   if (to.storage.get() != from.storage.get()) to.base = {};
   to.device = from.device;
   to.dtype = from.dtype;

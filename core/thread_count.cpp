@@ -29,6 +29,7 @@ int available_cores() {
 
   // With cgroups version 2, each ancestor's limit applies too.
   std::ifstream groups("/proc/self/cgroup");
+  groups.exceptions(std::ios::badbit);
   for (std::string line; std::getline(groups, line);) {
     if (!line.starts_with("0::/")) continue;
     for (std::string group = line.substr(3);; group.resize(group.rfind('/'))) {
@@ -52,7 +53,11 @@ int within_environment(int count) {
 int thread_count() {
   int count = chosen_count.load(std::memory_order_relaxed);
   if (count == 0) [[unlikely]] {
-    count = within_environment(available_cores());
+    try {
+      count = within_environment(available_cores());
+    } catch (const std::exception&) {
+      return 1;  // For lack of memory, so the next call looks again.
+    }
     chosen_count.store(count, std::memory_order_relaxed);
   }
   return count;

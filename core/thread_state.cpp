@@ -1,6 +1,8 @@
 #include <pthread.h>
 #include <tenon/thread_state.h>
 
+#include <new>
+
 namespace tenon {
 
 constinit thread_local ThreadState this_thread{};
@@ -32,7 +34,12 @@ void at_thread_exit(void (*cleanup)(void*), void* argument) {
     return created;
   }();
   auto* earlier = static_cast<Cleanup*>(pthread_getspecific(key));
-  pthread_setspecific(key, new Cleanup{cleanup, argument, earlier});
+  auto* added = new (std::nothrow) Cleanup{cleanup, argument, earlier};
+  if (added != nullptr && pthread_setspecific(key, added) == 0) return;
+  // Nothing would clean up later, so that is done now, and the caller starts afresh next time.
+  delete added;
+  cleanup(argument);
+  throw std::bad_alloc();
 }
 
 }  // namespace tenon

@@ -78,7 +78,7 @@ using Table = std::unordered_map<std::string_view, Precision>;
 
 // Never destroyed, so that the destructors of statics can call operators.
 const Table& table_with(Span<Category> own) {
-  Table& table = *new Table;
+  Table table;
   for (const Span<Category> categories : {Span<Category>(kEverywhere), own}) {
     for (const auto& [precision, functions] : categories) {
       for (const auto name : std::views::split(functions, ' ')) {
@@ -86,7 +86,7 @@ const Table& table_with(Span<Category> own) {
       }
     }
   }
-  return table;
+  return *new Table(std::move(table));
 }
 
 }  // namespace

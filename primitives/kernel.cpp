@@ -1,4 +1,6 @@
 // Formulas are traced once, shared, and prepared once for each device.
+#include <tenon/fork_safe_lock.h>
+
 #include <algorithm>
 #include <map>
 #include <mutex>
@@ -71,7 +73,7 @@ Program trace_program(const char* tag, Formula formula, Span<Slot> signature) {
 const Kernel& Kernel::intern(int primitive, const Program& program) {
   std::string key = std::to_string(primitive) + "/";
   append_program(key, program);
-  const std::scoped_lock lock(kernels().mutex);
+  const ForkSafeLock lock(kernels().mutex);
   return kernels().by_program.try_emplace(std::move(key), primitive, program).first->second;
 }
 
@@ -95,7 +97,7 @@ const Kernel& Kernel::traced(int primitive, const char* tag, Formula formula,
 
   std::vector<int64_t> key{function, purpose};
   for (const Slot& slot : signature) key.push_back(slot.bits);
-  std::unique_lock lock(kernels().mutex);
+  ForkSafeLock lock(kernels().mutex);
   auto found = kernels().by_signature.find(key);
   if (found == kernels().by_signature.end()) {
     lock.unlock();
@@ -108,7 +110,7 @@ const Kernel& Kernel::traced(int primitive, const char* tag, Formula formula,
 }
 
 void Kernel::forget_plans() {
-  const std::scoped_lock lock(kernels().mutex);
+  const ForkSafeLock lock(kernels().mutex);
   for (auto& [key, kernel] : kernels().by_program) {
     for (const Binding* binding = kernel.bindings_.exchange(nullptr); binding != nullptr;) {
       delete std::exchange(binding, binding->next);

@@ -2,7 +2,9 @@
 #include "plan.h"
 
 #include <tenon/choices.h>
+#include <tenon/fork_safe_lock.h>
 #include <tenon/observer.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <bit>
@@ -113,31 +115,31 @@ class SharedPlans {
   }
 
   void join(RecentPlans* thread) {
-    const std::scoped_lock lock(mutex_);
+    const ForkSafeLock lock(mutex_);
     threads_.push_back(thread);
   }
   // Under the lock, since a thread may end while a plugin is being unloaded.
   void leave(RecentPlans* thread) {
-    const std::scoped_lock lock(mutex_);
+    const ForkSafeLock lock(mutex_);
     thread->entries = {};
     std::erase(threads_, thread);
   }
   void clear() {
-    const std::scoped_lock lock(mutex_);
+    const ForkSafeLock lock(mutex_);
     for (RecentPlans* thread : threads_) thread->entries = {};
     by_key_.clear();
     by_use_.clear();
   }
 
   std::shared_ptr<const ShapedPlan> get(std::vector<int64_t> key, const Task& task) {
-    std::unique_lock lock(mutex_);
+    ForkSafeLock lock(mutex_);
     auto found = by_key_.find(key);
     if (found == by_key_.end()) {
       lock.unlock();
-      auto made = std::make_shared<const ShapedPlan>(key, prepare_shaped(task));
+      decltype(by_use_) made{std::make_shared<const ShapedPlan>(key, prepare_shaped(task))};
       lock.lock();
-      const auto [entry, is_new] = by_key_.try_emplace(std::move(key));
-      if (is_new) entry->second = by_use_.insert(by_use_.begin(), std::move(made));
+      const auto [entry, is_new] = by_key_.try_emplace(std::move(key), made.begin());
+      if (is_new) by_use_.splice(by_use_.begin(), made);
       found = entry;
     }
     by_use_.splice(by_use_.begin(), by_use_, found->second);
@@ -176,6 +178,9 @@ const Plan* cached_plan(Ints key, const GetTask& get_task) {
 struct PackedCopies {
   std::mutex mutex;
   std::map<std::vector<int64_t>, Storage> by_source;
+  // Held while packing, so that threads pack once. A fork can't wait for that, so a child has its
+  // own.
+  std::map<pid_t, std::mutex> turns;
 };
 
 }  // namespace
@@ -210,7 +215,12 @@ std::unique_ptr<Plan> prepare(const PrimitiveProvider& provider, Device device,
   const tenon_status status = call_slot(provider.api.prepare, &problem, &prepared);
   if (status == TENON_DECLINED) return nullptr;
   check_status(status);
-  return std::make_unique<Plan>(provider, prepared);
+  try {
+    return std::make_unique<Plan>(provider, prepared);
+  } catch (const std::bad_alloc&) {
+    const Plan released(provider, prepared);
+    throw;
+  }
 }
 
 std::unique_ptr<Plan> prepare(Device device, tenon_problem problem, const Program* program) {
@@ -263,8 +273,12 @@ Storage packed_copy(const Plan& plan, const Operand& constant) {
     key.insert(key.end(),
                {constant.sizes[axis], constant.sizes[axis] != 1 ? constant.strides[axis] : 0});
   }
-  const std::scoped_lock lock(copies->mutex);
+  ForkSafeLock lock(copies->mutex);
   Storage& packed = copies->by_source[key];
+  if (packed) return packed;
+  std::mutex& turns = copies->turns[getpid()];
+  lock.unlock();
+  const std::scoped_lock turn(turns);
   if (packed) return packed;
 
   require<PluginError>(plan.provider.api.pack != nullptr,
@@ -281,6 +295,7 @@ Storage packed_copy(const Plan& plan, const Operand& constant) {
   check_status(call_slot(plan.provider.api.pack, plan.prepared.handle, &launch));
   synchronize(source.device());  // Other streams may use it next.
   source.note_packed();
+  lock.lock();
   return packed = std::move(made);
 }
 

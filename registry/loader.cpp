@@ -1,82 +1,24 @@
-// Finds and opens plugins.
+// Opens and closes plugins.
 #define BOOST_DLL_USE_STD_FS
 #include <fmt/format.h>
 #include <tenon/device_state.h>
+#include <tenon/fork_safe_lock.h>
 #include <tenon/log.h>
 #include <tenon/plugin_slot.h>
 
 #include <algorithm>
-#include <boost/dll/runtime_symbol_info.hpp>
 #include <boost/dll/shared_library.hpp>
 #include <charconv>
-#include <fstream>
-#include <ranges>
+#include <list>
 #include <set>
 
+#include "plugin_files.h"
 #include "registry.h"
-#include "registry/plugin_folder.h"
 
 namespace tenon {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::string_view kPrefix = "libtenon_";
-
-std::vector<std::string> split_variable(const char* variable, char separator) {
-  const char* text = std::getenv(variable);
-  std::vector<std::string> parts;
-  for (const auto part : std::views::split(std::string_view(text ? text : ""), separator)) {
-    if (!part.empty()) parts.emplace_back(part.begin(), part.end());
-  }
-  return parts;
-}
-
-// Resolved when the library is loaded, since its path may be relative to a directory that is then
-// left.
-const fs::path& own_folder() {
-  static const auto* const folder =
-      new fs::path(fs::weakly_canonical(boost::dll::this_line_location()).parent_path());
-  return *folder;
-}
-[[gnu::constructor]] void find_own_folder() { own_folder(); }
-
-std::vector<fs::path> search_folders() {
-  std::vector<fs::path> folders;
-  for (const auto& folder : split_variable("TENON_PLUGIN_PATH", ':'))
-    folders.push_back(fs::absolute(folder));
-  folders.push_back(own_folder() / TENON_PLUGIN_FOLDER);
-  return folders;
-}
-
-// By name. An earlier folder hides a later one.
-std::map<std::string, fs::path> plugin_files() {
-  std::map<std::string, fs::path> files;
-  for (const fs::path& folder : search_folders()) {
-    std::error_code missing;
-    for (const auto& entry : fs::directory_iterator(folder, missing)) {
-      const std::string stem = entry.path().stem().string();
-      if (stem.starts_with(kPrefix) && entry.path().extension() == ".so") {
-        files.emplace(stem.substr(kPrefix.size()), entry.path());
-      }
-    }
-  }
-  return files;
-}
-
-// A plugin that adds to another's device has a file libtenon_<name>.extends, which names the
-// device, and then perhaps the only primitives that it adds.
-struct Extension {
-  explicit Extension(const fs::path& library) : file(library) {
-    std::ifstream words(fs::path(library).replace_extension(".extends"));
-    words >> device;
-    primitives.assign(std::istream_iterator<std::string>(words), {});
-  }
-
-  fs::path file;
-  std::string device;
-  std::vector<std::string> primitives;
-};
 
 PluginInfo describe_plugin(const tenon_plugin& plugin, const fs::path& file) {
   PluginInfo info{plugin.name, file.string(), plugin.description ? plugin.description : ""};
@@ -105,6 +47,8 @@ class Loader {
   PluginInfo load(const fs::path& path) {
     try {
       return open(fs::weakly_canonical(fs::absolute(path)));
+    } catch (const OutOfMemoryError& error) {
+      fail<OutOfMemoryError>("can't load '{}': {}", path.string(), error.what());
     } catch (const Error& error) {
       fail<PluginError>("can't load '{}': {}", path.string(), error.what());
     } catch (const fs::filesystem_error& error) {
@@ -112,14 +56,15 @@ class Loader {
     }
   }
 
-  // Returns why the plugin isn't loaded, or nothing if it is.
+  // Returns why the plugin isn't loaded, or nothing if it is. Running out of memory is an error
+  // instead, so that it isn't remembered.
   std::string try_load(const std::string& name, const fs::path& file) {
-    if (std::ranges::count(split_variable("TENON_SKIP_PLUGINS", ','), name) != 0) {
-      return "TENON_SKIP_PLUGINS names it";
-    }
+    if (is_skipped(name)) return "TENON_SKIP_PLUGINS names it";
     try {
       if (name != "cpu" || find(name) == nullptr) load(file);
       return {};
+    } catch (const OutOfMemoryError&) {
+      throw;
     } catch (const Error& error) {
       log_message(LogLevel::Warning, "{}", error.what());
       return error.what();
@@ -135,31 +80,30 @@ class Loader {
       for (const fs::path& folder : search_folders()) {
         folders += (folders.empty() ? "" : " or ") + folder.string();
       }
-      return fmt::format("there is no {}{}.so in {}", kPrefix, name, folders);
+      return fmt::format("there is no {}{}.so in {}", kPluginPrefix, name, folders);
     }
-    std::string problem = try_load(name, own->second);
-    if (!problem.empty()) return problem;
+    // These are noted first, since nothing comes here again once the device exists.
     for (const auto& [other, file] : files) {
       Extension extension(file);
-      if (extension.device != name) continue;
-      if (extension.primitives.empty()) {
-        try_load(other, file);
-      } else if (find(other) == nullptr) {
+      if (extension.device == name && find(other) == nullptr) {
         deferred_.emplace(other, std::move(extension));
       }
     }
-    return {};
+    std::string problem = try_load(name, own->second);
+    if (const auto key = find_device_key(name); key && problem.empty()) open_deferred(*key, {});
+    return problem;
   }
 
+  // Opens the device's extensions that add this primitive, and those that don't say what they add.
   void open_deferred(int device_key, std::string_view primitive) {
-    // No plan can have been made for what these add, so none is outdated.
-    const ScopedValue quietly(outdates_plans_, false);
     for (const auto& [name, extension] : std::map(deferred_)) {
-      if (find_device_key(extension.device) == device_key &&
-          std::ranges::count(extension.primitives, primitive) != 0) {
-        deferred_.erase(name);
-        try_load(name, extension.file);
-      }
+      const bool adds_it = std::ranges::count(extension.primitives, primitive) != 0;
+      if (find_device_key(extension.device) != device_key) continue;
+      if (!adds_it && !extension.primitives.empty()) continue;
+      // No plan can have been made for the primitives that it names, so none is outdated.
+      const ScopedValue quietly(outdates_plans_, !adds_it);
+      try_load(name, extension.file);
+      deferred_.erase(name);
     }
   }
 
@@ -178,8 +122,14 @@ class Loader {
   std::vector<PluginInfo> discover() {
     std::vector<PluginInfo> skipped;
     for (const auto& [name, file] : plugin_files()) {
-      if (const Extension extension(file); !extension.device.empty()) open_device(extension.device);
-      std::string problem = try_load(name, file);
+      const Extension extension(file);
+      std::string problem;
+      try {
+        if (!extension.device.empty()) open_device(extension.device);
+        problem = try_load(name, file);
+      } catch (const OutOfMemoryError& error) {
+        problem = error.what();
+      }
       if (!problem.empty()) skipped.push_back({name, file.string(), "", std::move(problem)});
     }
     std::vector<PluginInfo> all;
@@ -197,7 +147,7 @@ class Loader {
 
   const Loaded* find(const std::string& name) const {
     const auto found =
-        std::ranges::find(loaded_, name, [](const Loaded& one) { return one.info.name; });
+        std::ranges::find(loaded_, name, [](const Loaded& one) -> auto& { return one.info.name; });
     return found != loaded_.end() ? &*found : nullptr;
   }
 
@@ -225,10 +175,15 @@ class Loader {
     if (const Loaded* twin = find(plugin.name)) {
       fail("a plugin named '{}' is already loaded, from {}", plugin.name, twin->info.path);
     }
-    register_plugin(plugin, outdates_plans_);
-    deferred_.erase(plugin.name);
-    log_message(LogLevel::Info, "loaded {} from {}", plugin.name, file.string());
-    return loaded_.emplace_back(describe_plugin(plugin, file), std::move(library)).info;
+    const PluginParts parts = checked_parts(plugin);
+    PluginInfo info = describe_plugin(plugin, file);
+    std::list<Loaded> entry;
+    entry.emplace_back(info, std::move(library));
+    register_plugin(plugin.name, parts, outdates_plans_);  // Nothing after this can fail.
+    loaded_.splice(loaded_.end(), entry);
+    deferred_.erase(info.name);
+    log_message(LogLevel::Info, "loaded {} from {}", info.name, info.path);
+    return info;
   }
 
   std::list<Loaded> loaded_;
@@ -246,7 +201,7 @@ Loader& loader() {
 
 void open_host_plugins() {
   if (registry_epoch != 0) return;
-  const std::scoped_lock lock(loader().mutex);
+  const ForkSafeLock lock(loader().mutex);
   if (registry_epoch != 0) return;
   loader().host_problem = loader().open_device("cpu");
   registry_epoch = 1;
@@ -254,12 +209,12 @@ void open_host_plugins() {
 
 void open_plugins_for(Device device, int primitive) {
   open_host_plugins();
-  const std::scoped_lock lock(loader().mutex);
+  const ForkSafeLock lock(loader().mutex);
   loader().open_deferred(device.key(), primitive_name(primitive));
 }
 
 void fail_on_host(const char* primitive) {
-  const std::scoped_lock lock(loader().mutex);
+  const ForkSafeLock lock(loader().mutex);
   const std::string& problem = loader().host_problem;
   require<DeviceError>(problem.empty(), "device 'cpu' is unavailable: {}", problem);
   fail<NotImplementedError>("no plugin on cpu accepts this {}", primitive);
@@ -267,19 +222,19 @@ void fail_on_host(const char* primitive) {
 
 PluginInfo load_plugin(const std::string& path) {
   open_host_plugins();
-  const std::scoped_lock lock(loader().mutex);
+  const ForkSafeLock lock(loader().mutex);
   return loader().load(path);
 }
 
 void unload_plugin(std::string_view name) {
   open_host_plugins();
-  const std::scoped_lock lock(loader().mutex);
+  const ForkSafeLock lock(loader().mutex);
   loader().unload(std::string(name));
 }
 
 std::vector<PluginInfo> discover_plugins() {
   open_host_plugins();
-  const std::scoped_lock lock(loader().mutex);
+  const ForkSafeLock lock(loader().mutex);
   return loader().discover();
 }
 
@@ -296,7 +251,7 @@ Device::Device(std::string_view name) {
   std::optional<int> key = find_device_key(kind);
   if (!key) {
     open_host_plugins();
-    const std::scoped_lock lock(loader().mutex);
+    const ForkSafeLock lock(loader().mutex);
     const std::string problem = loader().open_device(std::string(kind));
     key = find_device_key(kind);
     if (!key) {

@@ -15,6 +15,7 @@ library_sources += schema_parser + files(
   'host_fallback.cpp',
   'loader.cpp',
   'plugin_call.cpp',
+  'plugin_files.cpp',
   'plugin_parts.cpp',
   'registry.cpp',
   'value.cpp',

@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <ranges>
 
 #include "registry.h"
 
@@ -242,8 +243,11 @@ tenon_status guarded(const Body& body) noexcept {
 }
 
 void host_log(int32_t level, const char* message) {
-  log_message(static_cast<LogLevel>(std::clamp<int32_t>(level, TENON_LOG_DEBUG, TENON_LOG_WARNING)),
-              "{}", message);
+  const auto known =
+      static_cast<LogLevel>(std::clamp<int32_t>(level, TENON_LOG_DEBUG, TENON_LOG_WARNING));
+  for (const auto line : std::views::split(std::string_view(message), '\n')) {
+    log_message(known, "{}", std::string_view(line.begin(), line.end()));
+  }
 }
 
 void host_view(const tenon_tensor* tensor, tenon_view* view) {

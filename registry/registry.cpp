@@ -1,6 +1,7 @@
 #include "registry.h"
 
 #include <tenon/device_state.h>
+#include <tenon/fork_safe_lock.h>
 #include <tenon/plugins.h>
 #include <tenon/thread_state.h>
 
@@ -63,41 +64,80 @@ Operator* find_mutable(std::string_view name) {
   const auto found = std::ranges::lower_bound(
       builtin, name, {}, [](const Operator& op) { return std::string_view(op.name()); });
   if (found != builtin.end() && found->name() == name) return &*found;
-  const std::scoped_lock lock(additions().mutex);
+  const ForkSafeLock lock(additions().mutex);
   for (auto& [schema, plugin, op] : additions().operators) {
     if (plugin != nullptr && op.name() == name) return &op;
   }
   return nullptr;
 }
 
-void add_operator(const std::shared_ptr<const Schema>& schema, const char* plugin) {
+// It has no plugin yet, so nothing finds it.
+RegisteredOperator& reserve_operator(const std::shared_ptr<const Schema>& schema) {
   auto& operators = additions().operators;
-  auto found =
+  const auto found =
       std::ranges::find(operators, std::string_view(schema->text),
                         [](const RegisteredOperator& known) { return known.schema->text; });
-  if (found == operators.end()) {
-    found = operators.emplace(operators.end(), schema);
-    found->op.schema = schema.get();
-    found->op.effects.writes = written_arguments(*schema);
-    found->op.effects.data_dependent = true;  // Only its kernel knows its results' shapes.
+  if (found != operators.end()) return *found;
+  RegisteredOperator& added = operators.emplace_back(schema);
+  added.op.schema = schema.get();
+  added.op.effects.writes = written_arguments(*schema);
+  added.op.effects.data_dependent = true;  // Only its kernel knows its results' shapes.
+  return added;
+}
+
+// A plugin's entries, made apart from the tables so that adding them can't fail half-way.
+class Entries {
+ public:
+  Entries(const char* plugin, const PluginParts& parts) : plugin_(plugin), layers_(parts.layers) {
+    const int64_t load = ++additions().loads;
+    for (const tenon_primitive& primitive : parts.primitives) {
+      primitives_.push_back({reserve_device_key(primitive.device), {primitive, plugin, load}});
+    }
+    for (const auto& schema : parts.schemas) operators_.push_back(&reserve_operator(schema));
+    for (const tenon_kernel& kernel : parts.kernels) add(kernel);
+    for (const tenon_device& device : parts.devices) {
+      device_plugins_[reserve_device_key(device.name)] = plugin;
+      prepare_device_kind(device);
+    }
   }
-  found->plugin = plugin;
-}
 
-void publish(Operator& op, KernelList list) {
-  op.kernels.store(&additions().kernel_lists.emplace(&op, std::move(list))->second,
-                   std::memory_order_release);
-}
+  // Whoever finds a new operator, layer or device finds all of the plugin there: the first two are
+  // looked up under the lock, and devices are added last.
+  void publish() noexcept {
+    Additions& added = additions();
+    added.primitives.splice(added.primitives.end(), primitives_);
+    for (RegisteredOperator* known : operators_) known->plugin = plugin_;
+    for (const tenon_layer& layer : layers_) {
+      *std::ranges::find(added.layers, nullptr, &RegisteredLayer::plugin) = {plugin_, layer};
+    }
+    for (const auto& [op, list] : kernel_lists_)
+      op->kernels.store(&list, std::memory_order_release);
+    added.kernel_lists.merge(kernel_lists_);
+    for (const auto& [key, plugin] : device_plugins_) publish_device_kind(key);
+    added.device_plugins.merge(device_plugins_);
+  }
 
-void add_kernel(const tenon_kernel& kernel, const char* plugin) {
-  Operator& op = *find_mutable(kernel.name);
-  const KernelList* earlier = op.kernels.load();
-  KernelList list = earlier != nullptr ? *earlier : KernelList();
-  const auto place = std::ranges::find_if(
-      list.entries, [&](const auto& entry) { return entry.api.priority < kernel.priority; });
-  list.entries.insert(place, {kernel, reserve_device_key(kernel.device), plugin});
-  publish(op, std::move(list));
-}
+ private:
+  void add(const tenon_kernel& kernel) {
+    const auto own = std::ranges::find(
+        operators_, std::string_view(kernel.name),
+        [](const RegisteredOperator* known) { return std::string_view(known->op.name()); });
+    Operator* op = own != operators_.end() ? &(*own)->op : find_mutable(kernel.name);
+    const KernelList* earlier = op->kernels.load();
+    auto& entries = kernel_lists_.try_emplace(op, earlier != nullptr ? *earlier : KernelList())
+                        .first->second.entries;
+    const auto place = std::ranges::find_if(
+        entries, [&](const auto& entry) { return entry.api.priority < kernel.priority; });
+    entries.insert(place, {kernel, reserve_device_key(kernel.device), plugin_});
+  }
+
+  const char* plugin_;
+  Span<tenon_layer> layers_;
+  std::list<RegisteredPrimitive> primitives_;
+  std::vector<RegisteredOperator*> operators_;
+  std::map<Operator*, KernelList> kernel_lists_;
+  std::map<int, const char*> device_plugins_;
+};
 
 // Whether an entry, which may have no owner, is this plugin's.
 auto owned_by(std::string_view plugin) {
@@ -135,50 +175,34 @@ void require_unused(std::string_view plugin) {
 
 }  // namespace
 
-void register_plugin(const tenon_plugin& plugin, bool outdates_plans) {
-  const PluginParts checked = checked_parts(plugin);
+void register_plugin(const char* plugin, const PluginParts& parts, bool outdates_plans) {
   Additions& added = additions();
-  // Whoever finds a new operator, layer or device finds all of the plugin there: the first two are
-  // looked up under this lock, and devices are added last.
-  const std::scoped_lock lock(added.mutex);
-  for (const tenon_layer& layer : checked.layers) {
+  const ForkSafeLock lock(added.mutex);
+  for (const tenon_layer& layer : parts.layers) {
     require<PluginError>(!added.find_layer(layer.name), "there is already a layer named '{}'",
                          layer.name);
   }
-  require<PluginError>(std::ssize(checked.layers) <=
+  require<PluginError>(std::ssize(parts.layers) <=
                            std::ranges::count(added.layers, nullptr, &RegisteredLayer::plugin),
                        "there can be at most {} layers", added.layers.size());
-  ++added.loads;
-  for (const tenon_primitive& primitive : checked.primitives) {
-    added.primitives.push_back(
-        {reserve_device_key(primitive.device), {primitive, plugin.name, added.loads}});
-  }
-  for (const auto& schema : checked.schemas) add_operator(schema, plugin.name);
-  for (const tenon_layer& layer : checked.layers) {
-    *std::ranges::find(added.layers, nullptr, &RegisteredLayer::plugin) = {plugin.name, layer};
-  }
-  for (const tenon_kernel& kernel : checked.kernels) add_kernel(kernel, plugin.name);
-  for (const tenon_device& device : checked.devices) {
-    added.device_plugins[reserve_device_key(device.name)] = plugin.name;
-    add_device_kind(device);
-  }
+  Entries(plugin, parts).publish();
   if (outdates_plans && registry_epoch != 0) ++registry_epoch;
 }
 
 void unregister_plugin(std::string_view name) {
   Additions& added = additions();
-  const std::scoped_lock lock(added.mutex);
+  const ForkSafeLock lock(added.mutex);
   require_unused(name);
   forget_plans();
   ++registry_epoch;
   const auto owns = owned_by(name);
   added.primitives.remove_if([&](const auto& entry) { return owns(entry.provider.plugin); });
-  for (auto& [op, list] : std::exchange(added.kernel_lists, {})) {
-    if (op->kernels != &list) continue;
-    op->kernels = nullptr;
+  for (auto& [op, list] : added.kernel_lists) {
     std::erase_if(list.entries, [&](const auto& entry) { return owns(entry.plugin); });
-    if (!list.entries.empty()) publish(*op, std::move(list));
+    if (op->kernels == &list && list.entries.empty()) op->kernels = nullptr;
   }
+  std::erase_if(added.kernel_lists,
+                [](const auto& entry) { return entry.first->kernels != &entry.second; });
   for (RegisteredOperator& known : added.operators) {
     if (owns(known.plugin)) known.plugin = nullptr;
   }
@@ -209,7 +233,7 @@ const char* primitive_name(int primitive) {
 
 std::vector<const PrimitiveProvider*> primitive_providers(Device device, int primitive) {
   open_plugins_for(device, primitive);
-  const std::scoped_lock lock(additions().mutex);
+  const ForkSafeLock lock(additions().mutex);
   std::vector<const PrimitiveProvider*> found;
   for (const auto& [key, provider] : additions().primitives) {
     if (key == device.key() && provider.api.primitive == primitive) found.push_back(&provider);
@@ -237,7 +261,7 @@ const Operator& operator_named(std::string_view name) {
 std::vector<const Operator*> all_operators() {
   std::vector<const Operator*> all;
   for (const Operator& op : catalogue()) all.push_back(&op);
-  const std::scoped_lock lock(additions().mutex);
+  const ForkSafeLock lock(additions().mutex);
   for (const RegisteredOperator& known : additions().operators) {
     if (known.plugin != nullptr) all.push_back(&known.op);
   }
@@ -256,7 +280,7 @@ bool is_available(const Operator& op, Device device) {
 const tenon_layer& layer_at(int bit) { return additions().layers.at(bit).api; }
 
 LayerScope::LayerScope(std::string_view name) : saved_(this_thread.layers) {
-  const std::scoped_lock lock(additions().mutex);
+  const ForkSafeLock lock(additions().mutex);
   const std::optional<int> bit = additions().find_layer(name);
   if (!bit) fail("no loaded plugin has a layer named '{}'", name);
   bit_ = *bit;
@@ -266,7 +290,7 @@ LayerScope::LayerScope(std::string_view name) : saved_(this_thread.layers) {
 
 LayerScope::~LayerScope() {
   this_thread.layers = saved_;
-  const std::scoped_lock lock(additions().mutex);
+  const ForkSafeLock lock(additions().mutex);
   --additions().layers[bit_].scopes;
 }
 

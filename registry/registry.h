@@ -16,9 +16,9 @@ struct PluginParts {
 };
 PluginParts checked_parts(const tenon_plugin& plugin);
 
-// Checks a plugin's description, then adds all of it. The caller keeps other threads from doing so
+// Adds all of the parts, or fails having added none. The caller keeps other threads from doing so
 // too.
-void register_plugin(const tenon_plugin& plugin, bool outdates_plans = true);
+void register_plugin(const char* plugin, const PluginParts& parts, bool outdates_plans = true);
 
 // Takes it all away again, unless some of it is in use. No other thread is in a call.
 void unregister_plugin(std::string_view name);

@@ -56,6 +56,7 @@ Json Json::parse(std::string_view text) {
   simdjson::dom::element root;
   simdjson::error_code error = parser.allocate(text.size(), kMaxDepth);
   if (error == simdjson::SUCCESS) error = parser.parse(text.data(), text.size()).get(root);
+  if (error == simdjson::MEMALLOC) throw std::bad_alloc();
   require<FileError>(error == simdjson::SUCCESS, "invalid JSON ({})",
                      simdjson::error_message(error));
   Json json;

@@ -71,7 +71,11 @@ class Archive::Zip {
   std::map<std::string, mz_uint> entries;
 
  private:
-  const char* last_error() { return mz_zip_get_error_string(mz_zip_get_last_error(&reader_)); }
+  const char* last_error() {
+    const mz_zip_error error = mz_zip_get_last_error(&reader_);
+    if (error == MZ_ZIP_ALLOC_FAILED) throw std::bad_alloc();
+    return mz_zip_get_error_string(error);
+  }
 
   // The data follows the local header, whose name and padding needn't be those of the directory.
   std::string_view data_of(const mz_zip_archive_file_stat& entry) const {

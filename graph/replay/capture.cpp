@@ -106,6 +106,7 @@ void Capture::capture(Run& run, Memory& memory) const {
     log_message(LogLevel::Info, "captured {} nodes as a graph on {}", run.last - run.first,
                 stream_.device());
   } catch (const Error& error) {
+    run.wants_graph = error.status() == TENON_ERROR_OUT_OF_MEMORY;  // That may pass.
     log_message(LogLevel::Info, "nodes run singly, as their capture failed: {}", error.what());
   }
 }

@@ -1,5 +1,6 @@
 // The captures that no thread is using.
 #include <tenon/caches.h>
+#include <tenon/fork_safe_lock.h>
 
 #include <algorithm>
 #include <list>
@@ -20,10 +21,14 @@ class IdleCaptures {
   };
   using List = std::list<Entry>;
 
+  static inline std::atomic<bool> exists = false;
+
   static IdleCaptures& instance() {
     static auto* const captures = [] {
+      auto made = std::make_unique<IdleCaptures>();
       add_cache([] { instance().take_all([](const Capture& /*any*/) { return true; }); });
-      return new IdleCaptures;
+      exists = true;
+      return made.release();
     }();
     return *captures;
   }
@@ -31,7 +36,7 @@ class IdleCaptures {
   // A list of one, or none.
   List take(const Graph& graph, const Stream& stream) {
     List taken;
-    const std::scoped_lock lock(mutex_);
+    const ForkSafeLock lock(mutex_);
     const auto found = std::ranges::find_if(entries_, [&](const Entry& entry) {
       return entry.capture.serves(graph) && entry.capture.stream().state() == stream.state();
     });
@@ -42,7 +47,7 @@ class IdleCaptures {
   template <class Predicate>
   List take_all(const Predicate& wanted) {
     List taken;
-    const std::scoped_lock lock(mutex_);
+    const ForkSafeLock lock(mutex_);
     for (auto next = entries_.begin(); next != entries_.end();) {
       const auto entry = next++;
       if (wanted(entry->capture)) move(entry, taken);
@@ -54,7 +59,7 @@ class IdleCaptures {
   void put(List& one) {
     one.front().bytes = one.front().capture.bytes();
     if (one.front().bytes > kMostBytes) return;
-    const std::scoped_lock lock(mutex_);
+    const ForkSafeLock lock(mutex_);
     bytes_ += one.front().bytes;
     entries_.splice(entries_.begin(), one);
     while (entries_.size() > kMostEntries || bytes_ > kMostBytes) {
@@ -87,6 +92,7 @@ void replay_captured(const Graph& graph, Device device, Memory& memory) {
 }
 
 void forget_captures(const Graph& graph) {
+  if (!IdleCaptures::exists) return;  // A destructor calls this, so it must not allocate.
   IdleCaptures::instance().take_all([&](const Capture& capture) { return capture.serves(graph); });
 }
 

@@ -1,6 +1,7 @@
 // Keeps a function's recordings by signature.
 #include <tenon/autocast.h>
 #include <tenon/autograd.h>
+#include <tenon/fork_safe_lock.h>
 #include <tenon/gradient_effects.h>
 #include <tenon/lazy_signs.h>
 #include <tenon/log.h>
@@ -168,7 +169,7 @@ class CompiledFunction::Cache {
   }
 
   Statistics statistics() {
-    const std::scoped_lock lock(mutex_);
+    const ForkSafeLock lock(mutex_);
     return statistics_;
   }
 
@@ -185,13 +186,13 @@ class CompiledFunction::Cache {
   static constexpr int64_t kMostFoldedBytes = 256 << 20;
 
   void count(int64_t Statistics::* counter) {
-    const std::scoped_lock lock(mutex_);
+    const ForkSafeLock lock(mutex_);
     ++(statistics_.*counter);
   }
 
   std::shared_ptr<const Recorded> find_or_record(Span<Value> arguments) {
     Words signature = Signature(arguments).words;
-    std::unique_lock lock(mutex_);
+    ForkSafeLock lock(mutex_);
     const auto found = std::ranges::find_if(recordings_, [&](const Entry& entry) {
       return entry.signature == signature &&
              entry.recorded->full_signature ==

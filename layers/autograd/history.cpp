@@ -44,7 +44,11 @@ Node::~Node() {
   std::vector<std::shared_ptr<Node>> own;
   const ScopedValue outermost(waiting, waiting != nullptr ? waiting : &own);
   for (Edge& edge : inputs) {
-    if (edge) waiting->push_back(std::move(edge.node));
+    try {
+      if (edge) waiting->push_back(std::move(edge.node));
+    } catch (const std::bad_alloc&) {
+      edge.node.reset();
+    }
   }
   while (!own.empty()) {
     const std::shared_ptr<Node> next = std::move(own.back());
@@ -101,9 +105,12 @@ History& attach(const Tensor& tensor, Edge edge) {
 }
 
 void make_leaf(const Tensor& tensor) {
+  // Made first, or a failure would leave a tensor that requires a gradient and keeps none.
+  auto slot = std::make_shared<GradSlot>();
+  Edge edge = std::make_shared<LeafNode>()->add_output(tensor);
   tensor.handle()->base = {};
-  History& history = attach(tensor, std::make_shared<LeafNode>()->add_output(tensor));
-  if (!history.slot) history.slot = std::make_shared<GradSlot>();
+  History& history = attach(tensor, std::move(edge));
+  if (!history.slot) history.slot = std::move(slot);
   history.edge.node->outputs[0].slot = history.slot;
   history.is_leaf = true;
 }

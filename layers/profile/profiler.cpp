@@ -39,8 +39,8 @@ class Profiler : public Observer {
     if (const auto timed = timed_.find(open_.back()); timed != timed_.end()) {
       try {
         timed->second.end.emplace(Stream::current(event.device));
-      } catch (const Error&) {
-        timed_.erase(timed);  // The device has failed, and says so to whoever next waits for it.
+      } catch (const std::exception&) {
+        timed_.erase(timed);  // A device that has failed says so to whoever next waits for it.
       }
     }
     open_.pop_back();

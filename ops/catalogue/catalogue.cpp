@@ -78,7 +78,7 @@ bool derive_forms() {
 }
 
 // The table is never destroyed, so that the destructors of statics can call operators.
-bool build_table() {
+bool build_table() try {
   operators = {new Operator[kSchemas.size()], kSchemas.size()};
   families = new const char*[kSchemas.size()]();
   for (size_t i = 0; i < kSchemas.size(); ++i) {
@@ -97,6 +97,12 @@ bool build_table() {
   }
   named::derive_from_positional(operators);
   return true;
+} catch (const std::bad_alloc&) {
+  // The next call starts again.
+  for (const Operator& op : operators) delete op.derivative;
+  delete[] std::exchange(operators, {}).data();
+  delete[] std::exchange(families, nullptr);
+  throw;
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <tenon/pointwise.h>
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 
 namespace tenon {
@@ -204,8 +205,13 @@ Tensor run_pointwise(Results& results, const char* tag, PointwiseRule rule, Span
 
 Defined define_pointwise_formula(Definitions& d, std::string_view name, PointwiseRule rule,
                                  Formula formula, bool unary) {
+  // By name, so that a catalogue which ran out of memory and is built again leaks none.
+  static auto& definitions = *new std::map<std::string, PointwiseDefinition>;
   const auto* definition =
-      new PointwiseDefinition{std::string(name.substr(0, name.find('.'))), rule, formula};
+      &definitions
+           .try_emplace(std::string(name), std::string(name.substr(0, name.find('.'))), rule,
+                        formula)
+           .first->second;
   return d.define_boxed(name, run_defined, definition, true)
       .samples(unary ? kUnarySamples : kBinarySamples);
 }

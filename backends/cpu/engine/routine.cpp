@@ -40,7 +40,12 @@ void Kernel::warm(int64_t elements) {
   const int64_t work = elements + kCallWork;
   const int64_t before = chill_.fetch_sub(work, std::memory_order_relaxed);
   if (before <= 0 || before > work) return;
-  code_ = compile(schedule_);
+  try {
+    code_ = compile(schedule_);
+  } catch (const std::bad_alloc&) {
+    chill_.store(before, std::memory_order_relaxed);  // So that a later call tries again.
+    throw;
+  }
   entry_.store(code_.entry(), std::memory_order_release);
 }
 

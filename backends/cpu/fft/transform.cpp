@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <list>
-#include <mutex>
 #include <utility>
 
 #include "fft/tables.hpp"
+#include "table_mutex.hpp"
 
 namespace tenon::cpu::fft {
 namespace {
@@ -323,9 +323,9 @@ std::shared_ptr<const Transform<T>> transform_for(int64_t n, bool is_real) {
     bool is_real;
     std::shared_ptr<const Transform<T>> transform;
   };
+  std::unique_lock lock(table_mutex);
   // Never destroyed, so that the destructors of statics can transform.
-  static auto& [mutex, latest] = *new std::pair<std::mutex, std::list<Entry>>;
-  std::unique_lock lock(mutex);
+  static auto& latest = *new std::list<Entry>;
   const auto found = std::ranges::find_if(
       latest, [&](const Entry& entry) { return entry.n == n && entry.is_real == is_real; });
   if (found != latest.end()) {

@@ -1,10 +1,10 @@
 #include "panels/epilogue.hpp"
 
 #include <map>
-#include <mutex>
 #include <tenon/plugin/product_program.hpp>
 
 #include "drivers/primitives.hpp"
+#include "table_mutex.hpp"
 
 namespace tenon::cpu::panels {
 namespace {
@@ -30,24 +30,21 @@ std::vector<int64_t> key_of(const Recipe& recipe) {
   return key;
 }
 
-struct Routines {
-  std::mutex mutex;
-  std::map<std::vector<int64_t>, std::weak_ptr<const Routine>> by_key;
-};
+using Routines = std::map<std::vector<int64_t>, std::weak_ptr<const Routine>>;
 
 }  // namespace
 
 int computes_in_epilogue(uint16_t op, tenon_dtype type) { return map_primitive.computes(op, type); }
 
 std::shared_ptr<const Routine> epilogue_routine(const tenon_problem& problem) {
-  static auto* const routines = new Routines;  // Plans may be made after this library's statics go.
   Recipe recipe = epilogue_recipe(problem);
   std::vector<int64_t> key = key_of(recipe);
-  const std::scoped_lock lock(routines->mutex);
-  if (auto known = routines->by_key[key].lock()) return known;
-  std::erase_if(routines->by_key, [](const auto& entry) { return entry.second.expired(); });
+  const std::scoped_lock lock(table_mutex);
+  static Routines& routines = *new Routines;  // Plans may be made after this library's statics go.
+  if (auto known = routines[key].lock()) return known;
+  std::erase_if(routines, [](const auto& entry) { return entry.second.expired(); });
   auto made = std::make_shared<const Routine>(std::move(recipe));
-  routines->by_key.emplace(std::move(key), made);
+  routines.emplace(std::move(key), made);
   return made;
 }
 

@@ -56,13 +56,12 @@ class CachingAllocator {
   // Frees the blocks of streams that nobody can use again, which also ends those streams.
   void drop_abandoned_streams();
   MemoryUse use();
-  std::mutex& mutex() { return mutex_; }
 
  private:
   using Key = std::pair<const StreamState*, size_t>;
 
   std::optional<Block> take(Key key);
-  void deallocate(const std::list<Block>& blocks) const noexcept;
+  void deallocate(const Block& block) const noexcept;
 
   Device device_;
   const tenon_device& api_;
@@ -109,7 +108,9 @@ inline bool has_addresses(Device device) {
 
 // A name keeps its key for good, so a Device means the same after its plugin is loaded again.
 int reserve_device_key(std::string_view name);
-void add_device_kind(const tenon_device& api);
+// Does all of adding a kind that can fail. Nothing finds the kind until it is published.
+void prepare_device_kind(const tenon_device& api);
+void publish_device_kind(int key) noexcept;
 // Empties the kind's caches, and is an error if it still has tensors or streams.
 void require_device_kind_unused(int key);
 void remove_device_kind(int key);

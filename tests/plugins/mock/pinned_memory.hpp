@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <mutex>
 #include <new>
 #include <tenon/plugin/guard.hpp>
@@ -17,9 +18,10 @@ class PinnedMemory {
 
   void* allocate(size_t bytes) {
     const std::scoped_lock lock(mutex_);
-    void* host = operator new(bytes, kAlignment);
-    sizes_.emplace(reinterpret_cast<uintptr_t>(host), bytes);
-    return host;
+    const auto free = [](void* unlisted) { operator delete(unlisted, kAlignment); };
+    std::unique_ptr<void, decltype(free)> host(operator new(bytes, kAlignment));
+    sizes_.emplace(reinterpret_cast<uintptr_t>(host.get()), bytes);
+    return host.release();
   }
 
   void deallocate(void* host) {

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <condition_variable>
-#include <deque>
 #include <exception>
 #include <functional>
+#include <list>
 #include <mutex>
 #include <thread>
 
@@ -42,7 +42,7 @@ class Stream final : public Queue {
   std::mutex mutex_;
   std::condition_variable has_work_;
   std::condition_variable progressed_;
-  std::deque<std::function<void()>> tasks_;
+  std::list<std::function<void()>> tasks_;
   uint64_t queued_count_ = 0;
   uint64_t done_count_ = 0;
   uint64_t awaited_count_ = 0;
