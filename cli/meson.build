@@ -25,6 +25,7 @@ tenon_cli = executable(
   'tenon',
   'backends.cpp',
   'input_files.cpp',
+  'layout_calls.cpp',
   'new_backend.cpp',
   'ops.cpp',
   'run.cpp',

@@ -9,6 +9,7 @@
 
 #include "commands.h"
 #include "json_output.h"
+#include "layout_calls.h"
 #include "schema_json.h"
 
 namespace tenon::cli {
@@ -47,24 +48,29 @@ std::vector<Provider> kernels_on(const Operator& op, Device device) {
   return found;
 }
 
-// Adds what the call used, in the first dtype that it accepts. False if it accepts none.
-bool try_sample(const Operator& op, const Sample& sample, Device device, Explanation& explanation) {
-  for (const DType dtype : {DType::Float32, DType::Int64, DType::Bool, DType::Complex64}) {
-    try {
-      const auto arguments = sample.arguments(dtype, device);
-      if (!arguments) continue;
-      std::vector<Boxed> results(op.schema->results.size());
-      const ChoiceScope choices;
-      dispatch(op, arguments->data(), results.data());
-      synchronize(device);
-      for (const Provider& provider : choices.providers) add_once(explanation.providers, provider);
-      for (const auto& fallback : choices.fallbacks) add_once(explanation.lacks, fallback.lacking);
-      return true;
-    } catch (const Error&) {
-      continue;
-    }
-  }
+// Adds what the call used. False if there are no arguments, or the call is an error.
+template <class MakeArguments>
+bool try_call(const Operator& op, const MakeArguments& make, Device device,
+              Explanation& explanation) try {
+  const std::optional<std::vector<Boxed>> arguments = make();
+  if (!arguments) return false;
+  std::vector<Boxed> results(op.schema->results.size());
+  const ChoiceScope choices;
+  dispatch(op, arguments->data(), results.data());
+  synchronize(device);
+  for (const Provider& provider : choices.providers) add_once(explanation.providers, provider);
+  for (const auto& fallback : choices.fallbacks) add_once(explanation.lacks, fallback.lacking);
+  return true;
+} catch (const Error&) {
   return false;
+}
+
+// In the first dtype that it accepts.
+bool try_sample(const Operator& op, const Sample& sample, Device device, Explanation& explanation) {
+  constexpr std::array kDTypes{DType::Float32, DType::Int64, DType::Bool, DType::Complex64};
+  return std::ranges::any_of(kDTypes, [&](DType dtype) {
+    return try_call(op, [&] { return sample.arguments(dtype, device); }, device, explanation);
+  });
 }
 
 // A backend may decline any primitive, so the only way to know is to try.
@@ -76,6 +82,11 @@ Explanation try_samples(const Operator& op, Device device) {
     if (!sample.must_fail() && try_sample(op, sample, device, explanation) && ++tried == kSamples)
       break;
   }
+  // An out= form, or one that takes names, does its work by calling its base.
+  for (const Operator* form = &op; form != nullptr && tried == 0; form = form->base) {
+    if (form->form == Form::Out || !takes_other_layouts(op)) continue;
+    if (try_call(*form, [&] { return layout_call(*form, device); }, device, explanation)) ++tried;
+  }
   explanation.served =
       device.is_cpu() || (tried > 0 && explanation.lacks.empty()) ? "composed" : "host";
   return explanation;
@@ -86,11 +97,7 @@ Explanation explain(const Operator& op, Device device) {
   if (auto kernels = kernels_on(op, device); !kernels.empty())
     return {"kernel", std::move(kernels)};
   if (!op.defined()) return {"host", kernels_on(op, Device::cpu()), {"a kernel for it"}};
-  // No sample can give a sparse, quantized or nested tensor.
-  const std::string_view family = family_of(op);
-  if (device.is_meta() || family == "sparse" || family == "quantized" || family == "nested") {
-    return {"composed"};
-  }
+  if (device.is_meta()) return {"composed"};
   return try_samples(op, device);
 }
 

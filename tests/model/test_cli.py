@@ -186,6 +186,16 @@ def test_ops_on_a_device(cli):
     assert served(cli, "aten::mm", "--device=mock")["aten::mm"] == "composed"
 
 
+def test_ops_tries_the_other_layouts(cli):
+    listing = json.loads(cli("ops", "--device=mock", "--json"))
+    tried = [op for op in listing if op["family"] in ("sparse", "quantized", "nested")]
+    [solve] = [op for op in tried if op["served"] != "composed"]
+    assert (solve["name"], solve["served"]) == ("aten::_spsolve", "host")
+    assert "a factorization" in solve["lacks"][0]
+    only_map = {"TENON_MOCK_PRIMITIVES": "map"}
+    assert served(cli, "::_coalesce", "--device=mock", env=only_map)["aten::_coalesce"] == "host"
+
+
 def test_backends(cli, tmp_path):
     (tmp_path / "libtenon_broken.so").write_text("not a library")
     options = {"env": {"TENON_PLUGIN_PATH": str(tmp_path)}}
