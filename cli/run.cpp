@@ -1,5 +1,6 @@
 #include <fmt/ranges.h>
 #include <tenon/plugins.h>
+#include <tenon/printable.h>
 #include <tenon/profile.h>
 #include <tenon/tensor_files.h>
 
@@ -29,7 +30,7 @@ struct Call {
 };
 
 void print_line(std::string_view label, std::string_view text) {
-  fmt::print("{:<10} {}\n", label, text);
+  fmt::print("{:<10} {}\n", label, printable(text));
 }
 
 std::string output_key(size_t index) { return fmt::format("output_{}", index); }

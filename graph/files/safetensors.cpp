@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 #include <tenon/json_string.h>
 #include <tenon/lazy_signs.h>
+#include <tenon/printable.h>
 
 #include <algorithm>
 #include <set>
@@ -72,6 +73,7 @@ std::vector<NamedTensor> ready_to_write(Span<NamedTensor> tensors) {
   std::set<std::string_view> names{kMetadata};
   std::vector<NamedTensor> ready;
   for (const auto& [name, tensor] : tensors) {
+    require(is_utf8(name), "the name '{}' isn't UTF-8", name);
     require(names.insert(name).second, "the name '{}' is taken", name);
     require(tensor.defined(), "tensor '{}' is undefined", name);
     const bool as_it_is =

@@ -4,6 +4,8 @@
 #include <map>
 #include <numeric>
 
+#include "../pt2/confinement.h"
+
 namespace tenon::pt2 {
 namespace {
 
@@ -72,6 +74,7 @@ void Aliasing::visit(const Block& block) {
 void Aliasing::visit_operator(const Node& node) {
   const Schema& schema = *node.op->schema;
   const Effects& effects = node.op->effects;
+  leaves_views_ |= may_leave_views(*node.op);
   const uint64_t unlisted_writes = is_in_inference(node) ? 0 : effects.writes;
   for (size_t i = 0; i < node.operands.size(); ++i) {
     const Argument& argument = schema.arguments[i];

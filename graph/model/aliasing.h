@@ -14,6 +14,8 @@ class Aliasing {
   bool is_written(Slot slot) const { return written_[group(slot)]; }
   // Whether some call reads it at strides and offsets that were fixed by the export.
   bool is_addressed(Slot slot) const { return addressed_[group(slot)]; }
+  // Whether any call at all can reach beyond a view, into the rest of its storage.
+  bool leaves_views() const { return leaves_views_; }
 
  private:
   Slot group(Slot slot) const;
@@ -25,6 +27,7 @@ class Aliasing {
   std::vector<Slot> parents_;
   std::vector<bool> written_;
   std::vector<bool> addressed_;
+  bool leaves_views_ = false;
 };
 
 // Turns the program's mutations into copies at the end of its graph.

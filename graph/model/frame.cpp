@@ -1,6 +1,11 @@
 #include "frame.h"
 
+#include <tenon/new_memory.h>
+#include <tenon/thread_state.h>
+
 #include <algorithm>
+
+#include "../pt2/confinement.h"
 
 namespace tenon::pt2 {
 namespace {
@@ -70,6 +75,7 @@ void Frame::run(const Node& node) {
 std::vector<Boxed> Frame::call_operator(const Node& node) const {
   std::optional<AutocastScope> autocast;
   if (node.autocast) autocast.emplace(node.autocast->dtype, node.autocast->list);
+  const ScopedValue clearing(fill_new_memory, node.clears_memory ? clear_new_memory : nullptr);
   const Schema& schema = *node.op->schema;
   SmallVector<Value, 12> arguments;
   std::vector<Boxed> lists;

@@ -116,10 +116,12 @@ std::vector<Boxed> match_inputs(const Program& program, Span<Value> positional,
   return values;
 }
 
-Tensor lay_out(const Tensor& given, const Input& input, Device device, bool at_storage_start) {
+Tensor lay_out(const Tensor& given, const Input& input, Device device, Place place) {
   const Shape strides = strides_in_order(given.sizes(), input.axis_order);
   if (given.device() == device && same_strides(given.sizes(), given.strides(), strides) &&
-      (!at_storage_start || given.storage_offset() == 0)) {
+      (place == Place::Anywhere || given.storage_offset() == 0) &&
+      (place != Place::Alone ||
+       given.storage()->bytes() == given.numel() * item_size(given.dtype()))) {
     return given;
   }
   Tensor copy = Tensor::allocate(given.sizes(), strides, given.dtype(), device);

@@ -133,14 +133,17 @@ std::vector<Boxed> Instance::call(Span<Value> positional, Span<NamedInput> named
 
   pt2::Frame frame(model.constants);
   for (size_t i = 0; i < state_.size(); ++i) frame.set(program.weights[i].slot, Boxed(state_[i]));
+  using pt2::Place;
   std::vector<InputCopy> copies;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const std::optional<pt2::Slot> slot = program.inputs[i].operand.slot;
     if (!slot) continue;
     frame.set(*slot, map_tensors(inputs[i], [&](const Tensor& given) {
       // A recording is for one offset, so successive slices of a data set would never replay.
-      const bool at_start = model.aliasing.is_addressed(*slot) || !model.aliasing.is_written(*slot);
-      Tensor used = lay_out(given, program.inputs[i], model.device, at_start);
+      const Place place = model.aliasing.leaves_views()      ? Place::Alone
+                          : model.aliasing.is_written(*slot) ? Place::Anywhere
+                                                             : Place::AtStart;
+      Tensor used = lay_out(given, program.inputs[i], model.device, place);
       if (model.aliasing.is_written(*slot) && !used.is_same(given)) {
         copies.push_back({given, used, used.version()});
       }

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "../files/context.h"
+#include "confinement.h"
 #include "enums.h"
 
 namespace tenon::pt2 {
@@ -88,7 +89,7 @@ Node operator_node(std::string name, const Operator& op, Span<NamedOperand> argu
   std::vector<NamedValue> named;
   for (const auto& [key, operand] : arguments) named.push_back({key, operand.value});
   std::vector<Boxed> bound = bind_arguments(op, {}, named);
-  Node node{.name = std::move(name), .op = &op};
+  Node node{.name = std::move(name), .op = &op, .clears_memory = leaves_memory_unwritten(op)};
   for (size_t i = 0; i < bound.size(); ++i) {
     const NamedOperand* given =
         std::ranges::find(arguments, op.schema->arguments[i].name, &NamedOperand::name);
@@ -214,12 +215,11 @@ std::optional<Node> GraphReader::read_call(const Json& json, const Scope& scope)
   }
   const Operator* op = find_operator(operator_name(target));
   if (op == nullptr || !is_available(*op, device_)) return std::nullopt;
-  require<FileError>(op->schema->function() != "from_file",
-                     "a model may not open files, as {} does", op->name());
   std::vector<NamedOperand> arguments;
   for (const Json& input : json["inputs"].array()) {
     arguments.push_back({input["name"].string(), use(input["arg"], scope)});
   }
+  confine_call(*op, arguments, device_);
   return operator_node({}, *op, arguments);
 }
 

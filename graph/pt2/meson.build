@@ -2,6 +2,7 @@ library_deps += dependency('miniz', version: '>=3')
 
 library_sources += files(
   'archive.cpp',
+  'confinement.cpp',
   'enums.cpp',
   'expression.cpp',
   'expression_parser.cpp',

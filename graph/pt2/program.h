@@ -49,6 +49,7 @@ struct Node {
   std::vector<Operand> outputs;  // A literal stands for one that is dropped.
 
   const Operator* op = nullptr;
+  bool clears_memory = false;  // Or its results could show another caller's data.
   const ScalarFunction* function = nullptr;
   std::optional<Autocast> autocast;  // Of the region that an operator's call is in.
   // The true and false branches; the condition and the body; or a scan's body.

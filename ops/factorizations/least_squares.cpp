@@ -128,7 +128,8 @@ TensorQuadruple solve_least_squares(const Tensor& a, const Tensor& given,
   const Tensor residuals =
       with_residuals ? sum(square(abs(matmul(a, x) - b)), {-2}) : left_out(a, part);
   // As LAPACK leaves it: in the first rows of the right-hand sides.
-  const Tensor solution = copy_(narrow(new_matrices(x, std::max(m, n), b.size(-1)), -2, 0, n), x);
+  const Tensor solution =
+      copy_(narrow(zero_(new_matrices(x, std::max(m, n), b.size(-1))), -2, 0, n), x);
   return {vectors ? squeeze(solution, -1) : solution, residuals,
           driver == "gels" ? left_out(a, DType::Int64) : rank, values};
 }

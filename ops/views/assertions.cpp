@@ -99,7 +99,6 @@ void define_assertions(Definitions& d) {
            kWithToken<constrain_size, const Scalar&, Bound, Bound>)
       .samples("3, None, 5, float32[2]\n !-1, None, 5, float32[]");
 
-  // A model runs it between its recordings, on every call.
   d.define("_print", print_line).data_dependent().samples("''");
 }
 
