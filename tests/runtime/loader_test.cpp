@@ -30,7 +30,7 @@ void expect_usable(Device device) {
 
 TEST(Loader, RefusesAFaultyPluginWholeAndSaysWhyEachTime) {
   const std::pair<std::string, std::string> faults[]{{"no_entry_point", "tenon_plugin_init"},
-                                                     {"wrong_major", "ABI 1.1"},
+                                                     {"wrong_major", "ABI 2.0"},
                                                      {"null_slot", "download"},
                                                      {"duplicate_device", "'cpu'"},
                                                      {"malformed_schema", "::broken"},
