@@ -135,3 +135,11 @@ def test_bfloat16_beside_a_complex_operand(sizes, other_sizes, dtype):
     result = torch.from_dlpack(tenon.call("aten::add.Tensor", tenon.from_dlpack(x), own))
     assert result.dtype == (torch.complex64 if promoted == torch.bcomplex32 else promoted)
     assert (result == 1.5 + 2j).all()
+
+
+@each_half
+@pytest.mark.parametrize("name", ["neg", "abs"])
+def test_sign_changes_of_every_half(name, dtype, device):
+    x = torch.arange(-(2**15), 2**15).short().view(dtype).repeat(2)[5:]
+    expected = getattr(torch, name)(x)
+    torch.testing.assert_close(computed(name, device, x), expected, rtol=0, atol=0, equal_nan=True)

@@ -228,8 +228,17 @@ Pack NodeCode::emit_pack(Value value, int index) {
   }
 }
 
-// An integer that is only moved needn't be narrowed again.
+// An integer that is only moved needn't be narrowed again, nor a half whose sign alone changes.
 Pack NodeCode::as_stored(Value value, tenon_dtype dtype, int index) {
+  const Node& node = node_at(value);
+  if ((node.op == TENON_OP_NEG || node.op == TENON_OP_ABS) && is_float(dtype) &&
+      plugin::dtype_size(dtype) == 2 && held_[node.a].stored[index].low &&
+      schedule_.dtypes[node_at(node.a).imm] == dtype) {
+    const bool negates = node.op == TENON_OP_NEG;
+    return packs_.compute(negates ? TENON_OP_XOR : TENON_OP_AND, TENON_INT32,
+                          held_[node.a].stored[index],
+                          Pack(as_.splat(negates ? 0x80008000 : 0x7fff7fff, false)));
+  }
   const Pack stored = held_[value].stored[index];
   const bool is_moved = stored.low && schedule_.dtypes[node_at(value).imm] == dtype &&
                         plugin::value_type(dtype) == TENON_INT32;
