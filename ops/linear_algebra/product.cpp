@@ -21,6 +21,23 @@ Tensor with_batch(const Tensor& factor, Ints batch) {
   return factor.view_with(sizes, strides, factor.storage_offset());
 }
 
+// Libraries take no matrix that repeats a row or a column, and a half type has no other fast way.
+bool needs_writing_out(const Tensor& factor) {
+  const auto repeats = [&](int64_t axis) {
+    return factor.stride(axis) == 0 && factor.size(axis) > 1;
+  };
+  return is_half(factor.dtype()) && factor.numel() > 0 && (repeats(-1) || repeats(-2));
+}
+
+// The batch still repeats where it did.
+Tensor written_out(const Tensor& factor) {
+  Shape sizes(factor.sizes());
+  for (int64_t axis = 0; axis < factor.dim() - 2; ++axis) {
+    if (factor.stride(axis) == 0) sizes[axis] = 1;
+  }
+  return contiguous(factor.view_with(sizes, factor.strides(), factor.storage_offset()));
+}
+
 // A view in another dtype sees only memory.
 Tensor in_memory(const Tensor& factor) { return signs_of(factor) != 0 ? clone(factor) : factor; }
 
@@ -78,6 +95,10 @@ void write_product(const Tensor& result, const Tensor& a, const Tensor& b,
                    const ProductTerms& terms) {
   const Ints sizes = result.sizes();
   const Ints batch = sizes.first(sizes.size() - 2);
+  if (result.numel() > 0 && needs_writing_out(a))
+    return write_product(result, written_out(a), b, terms);
+  if (result.numel() > 0 && needs_writing_out(b))
+    return write_product(result, a, written_out(b), terms);
   if (!has_batch(a, batch)) return write_product(result, with_batch(a, batch), b, terms);
   if (!has_batch(b, batch)) return write_product(result, a, with_batch(b, batch), terms);
 

@@ -239,16 +239,25 @@ void define_logistic(Definitions& d) {
       .derivative("grad_output <- grad, output", again<tanh_backward>)
       .derivative("output <- grad, grad_output, output",
                   by_curvature([](const Tensor& y) { return y * -2; }));
-  // The buffer only repeats what `self` says, and graphs traced on a GPU leave it empty.
+  // The buffer has exp(-|self|), but graphs traced on a GPU leave it empty.
   d.define("log_sigmoid_backward",
-           [](Results& results, const Tensor& grad, const Tensor& self, const Tensor& /*buffer*/) {
-             return pointwise(results, "log_sigmoid_backward", {kFloats}, {grad, self},
-                              [](Expr grad, Expr x) { return grad * sigmoid(-x); });
+           [](Results& results, const Tensor& grad, const Tensor& self, const Tensor& buffer) {
+             if (buffer.sizes() != self.sizes() || buffer.dtype() != self.dtype() ||
+                 is_half(self.dtype())) {
+               return pointwise(results, "log_sigmoid_backward", {kFloats}, {grad, self},
+                                [](Expr grad, Expr x) { return grad * sigmoid(-x); });
+             }
+             return pointwise(results, "log_sigmoid_backward", {kFloats}, {grad, self, buffer},
+                              [](Expr grad, Expr x, Expr decay) {
+                                return grad * where(x < 0, 1, decay) / (1 + decay);
+                              });
            })
       .samples(R"(
     float64[3], float64[3]:{-1,0,2}, float64[3]:{0.36787944117144233,1,0.1353352832366127})")
-      .derivative(kToGradient, [](const Tensor& grad,
-                                  const Tensor& x) { return log_sigmoid_backward(grad, x, x); })
+      .derivative(kToGradient,
+                  [](const Tensor& grad, const Tensor& x) {
+                    return log_sigmoid_backward(grad, x, new_empty(x, {0}));
+                  })
       .derivative(kToSelf, by_curvature([](const Tensor& x) { return -sigmoid_slope(x); }))
       .no_derivative("buffer");
   define_pointwise(d, "softplus_backward", {kFloats},

@@ -96,7 +96,7 @@ Tensor shrinkage_gradient(const Tensor& grad, const Tensor& x, const Scalar& wid
 }
 
 Tensor log_sigmoid_gradient(const Tensor& grad, const Tensor& x) {
-  return log_sigmoid_backward(grad, x, x);
+  return log_sigmoid_backward(grad, x, new_empty(x, {0}));
 }
 
 void define_piecewise_linear(Definitions& d) {

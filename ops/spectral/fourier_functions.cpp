@@ -73,7 +73,7 @@ Tensor transformed(Transform how, const Tensor& self, OptionalInts sizes, Option
   if (how.kind == kHalfToReal) lengths.back() = n / 2 + 1;
   const bool is_real = how.kind == kRealToHalf ||
                        (keeps_real && how.kind == kComplexToComplex && !is_complex(dtype));
-  const Tensor x = with_lengths(to(self, is_real ? dtype : complex_dtype(dtype)), axes, lengths);
+  const Tensor x = to(with_lengths(self, axes, lengths), is_real ? dtype : complex_dtype(dtype));
   const Normalization scaling = normalization_for(norm, how.forward);
 
   // The real transforms go one way. Conjugating the spectrum turns them round.
