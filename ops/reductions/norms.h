@@ -17,6 +17,12 @@ inline NormOrder classify_order(double order, int64_t count) {
   return order == 2 ? kTwo : kOther;
 }
 
+// Without their signs, floats are in the order of their bits, and NaN is above all.
+inline Expr largest_magnitude(Trace& t, const Expr& x) {
+  const Expr bits = bitcast(is_complex(x.type()) ? abs(x) : x);
+  return bitcast(t.max(bits & constant(highest_value(bits.type()), bits.type())));
+}
+
 // Option 0 is the NormOrder, and parameter 0 the order.
 inline Expr norm_of(Trace& t, const Expr& x) {
   const DType type = real_dtype(x.type());
@@ -24,7 +30,7 @@ inline Expr norm_of(Trace& t, const Expr& x) {
     case kZero: return cast(t.sum(cast(x != 0, DType::Int64)), type);
     case kOne: return t.sum(abs(x));
     case kTwo: return sqrt(t.sum(squared_magnitude(x)));
-    case kInfinity: return t.max(abs(x));
+    case kInfinity: return largest_magnitude(t, x);
     case kMinusInfinity: return t.min(abs(x));
     default: return pow(t.sum(pow(abs(x), t.parameter(0, type))), 1 / t.parameter(0, type));
   }

@@ -127,12 +127,25 @@ Tensor nonzero_count(Results& results, const Tensor& self, Dims dims) {
 
 enum Quantifier : uint8_t { kAny, kAll };
 
+DType truth_dtype(const Tensor& self) {
+  return self.dtype() == DType::UInt8 ? DType::UInt8 : DType::Bool;
+}
+
+Tensor truth_of_each(Results& results, const Tensor& self) {
+  Tensor result = results.make(0, self.sizes(), truth_dtype(self), self.device());
+  Launch(self.sizes()).input(self).output(result).map("is_nonzero", [](Trace& t) {
+    t.output(0, t.input(0, DType::Bool));
+  });
+  return result;
+}
+
 template <Quantifier Which>
 Tensor truth_of(Results& results, const Reduction& reduction) {
-  const DType dtype = reduction.self().dtype() == DType::UInt8 ? DType::UInt8 : DType::Bool;
+  const DType dtype = truth_dtype(reduction.self());
   return reduction.run(results, dtype, Which == kAny ? "any" : "all", [](Trace& t) {
-    const Expr x = t.input(0, DType::Bool);
-    t.output(0, Which == kAny ? t.max(x) : t.min(x));
+    // Integers combine faster than bools.
+    const Expr x = cast(t.input(0, DType::Bool), DType::Int32);
+    t.output(0, (Which == kAny ? t.max(x) : t.min(x)) > 0);
   });
 }
 
@@ -164,8 +177,7 @@ void define_quantifier(Definitions& d, const std::string& name) {
   d.define(name + ".dims", [](Results& results, const Tensor& self, OptionalInts dims,
                               bool keepdim) {
      if (!dims || !dims->empty()) return truth_of<Which>(results, Reduction(self, dims, keepdim));
-     return truth_of<Which>(results,
-                            Reduction(unsqueeze(self, 0), std::optional<int64_t>(0), false));
+     return truth_of_each(results, self);
    }).samples(R"(
     bool[2,5,2], [0,2]
     t[3,2]:{0,0,1,0,1,1}, None, True
