@@ -15,13 +15,13 @@ namespace {
 Tensor summed_by_index(const Tensor& rows, const Tensor& indices, int64_t count,
                        int64_t padding_index, bool by_frequency) {
   const TensorOptions options{.dtype = compute_dtype(rows.dtype()), .device = rows.device()};
-  Tensor table = zeros({count, rows.size(1)}, options);
+  const Tensor table = zeros({count, rows.size(1)}, options);
   index_add_(table, 0, indices, to(rows, *options.dtype));
   if (by_frequency) {
     const Tensor uses =
         zeros({count, 1}, {.dtype = real_dtype(table.dtype()), .device = rows.device()});
     select_slices(uses, 0, indices).write("index_add", 1, TENON_SCATTER_ADD);
-    table = table / clamp_min_(uses, 1);
+    table /= clamp_min_(uses, 1);
   }
   if (padding_index >= 0 && padding_index < count) zero_(select(table, 0, padding_index));
   return to(table, rows.dtype());
@@ -32,6 +32,8 @@ Tensor dense_gradient(const Tensor& grad, const Tensor& indices, int64_t count,
   require_index(indices);
   require_dtype(grad.dtype(), by_frequency ? kFloats | kComplexes : kComputable);
   require(grad.dim() > 0, "grad_output needs an axis, but is {}", grad);
+  if (grad.dim() == 2 && indices.dim() == 1)
+    return summed_by_index(grad, indices, count, padding_index, by_frequency);
   return summed_by_index(reshape(grad, {indices.numel(), grad.size(-1)}), reshape(indices, {-1}),
                          count, padding_index, by_frequency);
 }
@@ -184,6 +186,7 @@ void define_embedding_gradients(Definitions& d) {
     t[5,4], int64[2,3]:-5..4, 4.0, 2.0
     t[5,4], int32[2]:0..5, 1.0, 1.0
     t[5,4], int64[9]:0..3, 1.0, 2.0
+    t[5,4], int64[4]:{1,-4,3,1}, 1.0, 2.0
     !t[5,4], int64[1]:{5}, 1.0, 2.0)");
 
   for (const char* name : {"_embedding_bag", "_embedding_bag_forward_only"}) {

@@ -42,6 +42,7 @@ void define_flat_indexing(Definitions& d) {
       .samples(R"(
     t[4,5], int64[2,3]:-20..20
     t[4,5]:transposed, int64[]:0..20
+    t[2,3,4,5]:channels_last, int64[9]:-120..120
     t[], int64[2]:{0,-1}
     t[0], int64[0]
     !t[4], int64[1]:{-5}
@@ -56,6 +57,7 @@ void define_flat_indexing(Definitions& d) {
     t[4,5], int64[2,3]:-20..0:distinct, t[6]
     t[2,3]:transposed, int64[9]:-6..6, t[3,3], True
     t[], int64[]:{0}, t[1]
+    t[2,3,4,5]:channels_last, int64[9]:-120..120, t[9], True
     t[0], int64[0], t[0]
     !t[4], int64[1]:{4}, t[1]
     !t[4], int64[1]:{0}, t[2])")

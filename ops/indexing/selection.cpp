@@ -89,11 +89,14 @@ Expr count_at_most(const Trace& t, int input, const Expr& value) {
 
 void Selection::read(const char* tag, const Tensor& result) const {
   Launch launch(sizes);
-  add_indices(launch, *this).indexed_input(tensor, axes).output(result).map(tag, [](Trace& t) {
-    const auto source = static_cast<int>(t.option(0));
-    const Place place = trace_place(t, [&](int n) { return t.input_size(source, n); });
-    t.output(0, t.input_at(source, place.indices, place.valid));
-  });
+  add_indices(launch.borrowing(), *this)
+      .indexed_input(tensor, axes)
+      .output(result)
+      .map(tag, [](Trace& t) {
+        const auto source = static_cast<int>(t.option(0));
+        const Place place = trace_place(t, [&](int n) { return t.input_size(source, n); });
+        t.output(0, t.input_at(source, place.indices, place.valid));
+      });
 }
 
 void Selection::write(const char* tag, const Value& values, uint8_t rule,
@@ -121,7 +124,9 @@ void Selection::write(const char* tag, const Value& values, uint8_t rule,
     return other.write(tag, source, rule, scale);
   }
   Launch launch(sizes);
-  add_indices(launch, *this).input(values).input(scale.equals(1) ? Value() : Value(scale));
+  add_indices(launch.borrowing(), *this)
+      .input(values)
+      .input(scale.equals(1) ? Value() : Value(scale));
   launch.option(rule).indexed_output(tensor, axes).scatter(tag, [](Trace& t) {
     const auto source = static_cast<int>(t.option(0));
     const DType dtype = t.output_dtype(0);

@@ -72,6 +72,7 @@ void define_slice_writing(Definitions& d) {
     t[4,37], 0, int64[6]:0..4, t[6,37]
     t[2,4,3], 1, int32[5]:0..4, t[2,5,3], alpha=2
     t[], 0, int64[1]:{0}, t[]
+    t[4,3]:transposed, 0, int64[6]:0..4, t[6,3]:transposed
     !t[4], 0, int64[1]:{4}, t[1]
     !t[4,2], 0, int64[2]:{0,1}, t[3,2])")
       .derivative("self <- grad", unchanged)
