@@ -96,7 +96,7 @@ def measure(options: argparse.Namespace) -> list[Table]:
     if "sparse" in parts:
         import sparse_products
 
-        tables.append(sparse_products.measure(options.threads, options.rounds))
+        tables += sparse_products.measure(options.threads, options.rounds)
     return tables + model_parts.measure(options)
 
 

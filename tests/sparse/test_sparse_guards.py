@@ -219,7 +219,7 @@ def test_time_and_memory_follow_the_entries(device):
     assert_same(to_pytorch(call("_sparse_sum.dim", ours, [0])), torch.sparse.sum(theirs, 0))
 
 
-@pytest.mark.parametrize("width", [1, 3, 16, 128])
+@pytest.mark.parametrize("width", [1, 3, 16, 24, 45, 128])
 def test_a_nan_stays_in_its_row_of_a_product(width, device):
     generator = torch.Generator().manual_seed(0)
     lengths = torch.tensor([3, 0, 40, 16, 1, 17, 2])
