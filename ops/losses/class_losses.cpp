@@ -75,10 +75,6 @@ Launch over_targets(const Tensor& log_probabilities, const Tensor& target, const
   return launch;
 }
 
-void clear(const Tensor& tensor) {
-  Launch(tensor.sizes()).borrowing().output(tensor).map("zero", [](Trace& t) { t.output(0, 0); });
-}
-
 // The loss, and if it is wanted the targets' total weight, which is 0 for losses kept apart.
 std::tuple<Tensor, Tensor> target_loss(Results& results, const Tensor& self, const Tensor& target,
                                        const Tensor& weight, int64_t reduction,
@@ -92,7 +88,7 @@ std::tuple<Tensor, Tensor> target_loss(Results& results, const Tensor& self, con
     launch.row_output(loss).row_output(total).reduce("nll_loss", trace_totals);
   } else {
     launch.output(loss).output(Tensor()).map("nll_loss", trace_each);
-    if (with_total) clear(total);
+    if (with_total) zero_(total);
   }
   return {std::move(loss), std::move(total)};
 }
@@ -169,7 +165,7 @@ Tensor likelihood_gradient(Results& results, const Tensor& grad, const Tensor& s
       .option(scatters ? 1 : 0)
       .option(loss_reduction(reduction) == LossReduction::Mean ? 1 : 0);
   if (scatters) {
-    clear(result);
+    zero_(result);
     const Tensor by_class = classes_first(result);
     launch.indexed_output(by_class, axis_bit(0)).scatter("nll_loss_backward", trace_slope);
     return result;

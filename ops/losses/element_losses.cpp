@@ -12,23 +12,25 @@ namespace {
 // The arguments are the two operands, and then weights that broadcast to them, or numbers. Where
 // nothing needs promoting, the elements' losses are added up without being stored.
 template <size_t Count, class Function>
-Tensor loss_of(const char* tag, const Value (&arguments)[Count], int64_t reduction,
-               Function function) {
+Tensor loss_of(Results& results, const char* tag, const Value (&arguments)[Count],
+               int64_t reduction, Function function) {
   const Tensor& first = arguments[0].tensor();
   const auto is_alike = [&](const Value& argument) {
     const Tensor& tensor = argument.is_tensor() ? argument.tensor() : first;
     return tensor.dtype() == first.dtype() && tensor.device() == first.device() &&
            !tensor.is_number();
   };
-  if (loss_reduction(reduction) == LossReduction::None ||
-      !std::ranges::all_of(arguments, is_alike)) {
+  constexpr PointwiseRule kRule{.accepts = kFloats, .operands = 2};
+  if (loss_reduction(reduction) == LossReduction::None) {
+    return pointwise(results, tag, kRule, {arguments, Count}, function);
+  }
+  if (!std::ranges::all_of(arguments, is_alike)) {
     Results fresh(nullptr);
-    const PointwiseRule rule{.accepts = kFloats, .operands = 2};
-    return reduce_losses(pointwise(fresh, tag, rule, {arguments, Count}, function), reduction);
+    return reduce_losses(pointwise(fresh, tag, kRule, {arguments, Count}, function), reduction);
   }
   require_dtype(first.dtype(), kFloats);
   const Shape sizes = broadcast_sizes(first.sizes(), arguments[1].tensor().sizes());
-  Tensor result = Tensor::allocate({}, first.dtype(), first.device());
+  Tensor result = results.make(0, {}, first.dtype(), first.device());
   Launch launch(sizes, axis_range(0, sizes.ssize()));
   launch.borrowing();
   for (const Value& argument : arguments) launch.input(argument);
@@ -42,8 +44,9 @@ Tensor loss_of(const char* tag, const Value (&arguments)[Count], int64_t reducti
   return result;
 }
 
-Tensor squared_error(const Tensor& self, const Tensor& target, int64_t reduction) {
-  return loss_of("mse_loss", {self, target}, reduction,
+Tensor squared_error(Results& results, const Tensor& self, const Tensor& target,
+                     int64_t reduction) {
+  return loss_of(results, "mse_loss", {self, target}, reduction,
                  [](const Expr& x, const Expr& y) { return (x - y) * (x - y); });
 }
 
@@ -51,19 +54,20 @@ Tensor absolute_error(const Tensor& self, const Tensor& target, int64_t reductio
   return reduce_losses(abs(sub(self, target)), reduction);
 }
 
-Tensor smooth_absolute_error(const Tensor& self, const Tensor& target, int64_t reduction,
-                             double beta) {
+Tensor smooth_absolute_error(Results& results, const Tensor& self, const Tensor& target,
+                             int64_t reduction, double beta) {
   require(beta >= 0, "beta can't be negative, but is {}", beta);
-  return loss_of("smooth_l1_loss", {self, target, Scalar(beta)}, reduction,
+  return loss_of(results, "smooth_l1_loss", {self, target, Scalar(beta)}, reduction,
                  [](const Expr& x, const Expr& y, const Expr& bend) {
                    const Expr error = abs(x - y);
                    return where(error < bend, 0.5 * error * error / bend, error - 0.5 * bend);
                  });
 }
 
-Tensor huber_error(const Tensor& self, const Tensor& target, int64_t reduction, double delta) {
+Tensor huber_error(Results& results, const Tensor& self, const Tensor& target, int64_t reduction,
+                   double delta) {
   require(delta > 0, "delta must be positive, but is {}", delta);
-  return loss_of("huber_loss", {self, target, Scalar(delta)}, reduction,
+  return loss_of(results, "huber_loss", {self, target, Scalar(delta)}, reduction,
                  [](const Expr& x, const Expr& y, const Expr& bend) {
                    const Expr error = abs(x - y);
                    return where(error < bend, 0.5 * error * error, bend * (error - 0.5 * bend));
@@ -86,12 +90,12 @@ void require_binary_targets(const Tensor& self, const Tensor& target, Tensors we
   }
 }
 
-Tensor entropy_of_probabilities(const Tensor& self, const Tensor& target, const Tensor& weight,
-                                int64_t reduction) {
+Tensor entropy_of_probabilities(Results& results, const Tensor& self, const Tensor& target,
+                                const Tensor& weight, int64_t reduction) {
   require_binary_targets(self, target, {weight});
   require<TypeError>(self.dtype() == target.dtype(), "dtypes differ: self is {}, target is {}",
                      self, target);
-  return loss_of("binary_cross_entropy", {self, target, weight}, reduction,
+  return loss_of(results, "binary_cross_entropy", {self, target, weight}, reduction,
                  [](const Expr& p, const Expr& y, const Expr& scale) {
                    constexpr int kLeastLogarithm = -100;
                    check(p >= 0 && p <= 1 && y >= 0 && y <= 1, TENON_ERROR_VALUE,
@@ -102,10 +106,11 @@ Tensor entropy_of_probabilities(const Tensor& self, const Tensor& target, const 
                  });
 }
 
-Tensor entropy_of_logits(const Tensor& self, const Tensor& target, const Tensor& weight,
-                         const Tensor& pos_weight, int64_t reduction) {
+Tensor entropy_of_logits(Results& results, const Tensor& self, const Tensor& target,
+                         const Tensor& weight, const Tensor& pos_weight, int64_t reduction) {
   require_binary_targets(self, target, {weight, pos_weight});
-  return loss_of("binary_cross_entropy_with_logits", {target, self, weight, pos_weight}, reduction,
+  return loss_of(results, "binary_cross_entropy_with_logits", {target, self, weight, pos_weight},
+                 reduction,
                  [](const Expr& y, const Expr& x, const Expr& scale, const Expr& positive_scale) {
                    // -log(sigmoid(x)) is max(-x, 0) + tail, which can't overflow.
                    const Expr tail = log1p(exp(-abs(x)));
@@ -122,14 +127,14 @@ constexpr const char* kErrorSamples = R"(
   t[0], t[0]
   !t[3], t[4])";
 
-Tensor soft_margin(const Tensor& self, const Tensor& target, int64_t reduction) {
+Tensor soft_margin(Results& results, const Tensor& self, const Tensor& target, int64_t reduction) {
   require_dtype(self.dtype(), kFloats);
   require(broadcast_sizes(self.sizes(), target.sizes()) == self.sizes(),
           "the target {} doesn't broadcast to {}", target, self);
   const Tensor signs = to(target, self.dtype());
-  return loss_of("soft_margin_loss", {self, signs}, reduction, [](const Expr& x, const Expr& y) {
-    return maximum(-x * y, 0) + log1p(exp(-abs(x * y)));
-  });
+  return loss_of(
+      results, "soft_margin_loss", {self, signs}, reduction,
+      [](const Expr& x, const Expr& y) { return maximum(-x * y, 0) + log1p(exp(-abs(x * y))); });
 }
 
 // The full loss has Stirling's approximation to log(target!).

@@ -117,13 +117,12 @@ struct Shortfall {
   Expr is_target, amount, counts, weight, divisor;
 };
 
-Tensor class_margin(const Tensor& self, const Tensor& target, const Scalar& p, const Scalar& margin,
-                    const Tensor& weight, int64_t reduction) {
+Tensor class_margin(Results& results, const Tensor& self, const Tensor& target, const Scalar& p,
+                    const Scalar& margin, const Tensor& weight, int64_t reduction) {
   const bool by_sample = loss_reduction(reduction) == LossReduction::None;
   Launch launch =
       over_classes(self, target, p, margin, weight, by_sample, divisor_for(self, reduction));
-  Tensor result =
-      Tensor::allocate(by_sample ? target.sizes() : Ints(), self.dtype(), self.device());
+  Tensor result = results.make(0, by_sample ? target.sizes() : Ints(), self.dtype(), self.device());
   launch.row_output(result).reduce("multi_margin_loss", [](Trace& t) {
     const Shortfall s(t);
     const Expr loss = weighted(s.is_squared ? s.amount * s.amount : s.amount, s.weight);
@@ -132,12 +131,12 @@ Tensor class_margin(const Tensor& self, const Tensor& target, const Scalar& p, c
   return result;
 }
 
-Tensor class_margin_gradient(const Tensor& grad, const Tensor& self, const Tensor& target,
-                             const Scalar& p, const Scalar& margin, const Tensor& weight,
-                             int64_t reduction) {
+Tensor class_margin_gradient(Results& results, const Tensor& grad, const Tensor& self,
+                             const Tensor& target, const Scalar& p, const Scalar& margin,
+                             const Tensor& weight, int64_t reduction) {
   Launch launch =
       over_classes(self, target, p, margin, weight, true, divisor_for(self, reduction, grad));
-  Tensor result = Tensor::allocate(self.sizes(), self.dtype(), self.device());
+  Tensor result = results.make(0, self.sizes(), self.dtype(), self.device());
   launch.input(as_column(grad)).output(result).reduce("multi_margin_loss_backward", [](Trace& t) {
     const Shortfall s(t);
     const Expr scale = weighted(t.input(4, s.amount.type()) / s.divisor, s.weight);
