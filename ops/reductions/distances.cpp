@@ -1,6 +1,8 @@
 // Distances between vectors.
 #include <tenon/wants_gradient.h>
 
+#include <algorithm>
+
 #include "norms.h"
 
 namespace tenon {
@@ -14,21 +16,37 @@ void require_rows(const Tensor& x1, const Tensor& x2, double p) {
   require(p >= 0, "p can't be negative, but is {}", p);
 }
 
-// Between each row of x1 and each of x2. The differences are never stored.
-Tensor all_distances(Results& results, const Tensor& x1, const Tensor& x2, double p,
-                     std::optional<int64_t> /*compute_mode*/) {
-  require_rows(x1, x2, p);
-  const Tensor a = unsqueeze(x1, -2);
-  const Tensor b = unsqueeze(x2, -3);
-  const Shape sizes = broadcast_sizes(a.sizes(), b.sizes());
-  Tensor result = results.make(0, Ints(sizes).first(sizes.size() - 1), x1.dtype(), x1.device());
+// Short rows would leave lanes idle. Laid out by columns, lanes go to neighbouring rows instead.
+bool is_better_by_columns(int64_t rows, int64_t length) {
+  constexpr int64_t kShortRow = 48;
+  constexpr int64_t kLeastRows = 16;
+  return length < kShortRow && rows >= std::max(kLeastRows, length);
+}
+
+// Along the last of the sizes, to which a and b broadcast. The differences are never stored.
+void write_distances(const Tensor& result, Ints sizes, const Tensor& a, const Tensor& b, double p) {
   Launch(sizes, axis_bit(sizes.ssize() - 1))
+      .borrowing()
       .input(a)
       .input(b)
       .option(sizes.back() == 0 ? kOne : classify_order(p, sizes.back()))
       .parameter(p)
       .row_output(result)
       .reduce("cdist", [](Trace& t) { t.output(0, norm_of(t, t.input(0) - t.input(1))); });
+}
+
+// Between each row of x1 and each of x2.
+Tensor all_distances(Results& results, const Tensor& x1, const Tensor& x2, double p,
+                     std::optional<int64_t> /*compute_mode*/) {
+  require_rows(x1, x2, p);
+  constexpr int64_t kRowsToRepay = 8;
+  const bool by_columns =
+      x1.size(-2) >= kRowsToRepay && is_better_by_columns(x2.size(-2), x2.size(-1));
+  const Tensor a = unsqueeze(x1, -2);
+  const Tensor b = unsqueeze(by_columns ? mT(contiguous(mT(x2))) : x2, -3);
+  const Shape sizes = broadcast_sizes(a.sizes(), b.sizes());
+  Tensor result = results.make(0, Ints(sizes).first(sizes.size() - 1), x1.dtype(), x1.device());
+  write_distances(result, sizes, a, b, p);
   return result;
 }
 
@@ -100,25 +118,37 @@ std::pair<Expr, Expr> pair_before(const Expr& later, const Expr& rows) {
   return {rows - 2 - n, rows - 1 - (later - pairs_in(n))};
 }
 
+// Each row meets the half of the rows that follow it, going round. Those are all the pairs.
 Tensor distances_within(Results& results, const Tensor& self, double p) {
   require(self.dim() == 2, "self must be a matrix, but is {}", self);
   require_rows(self, self, p);
   constexpr int64_t kMostRows = 1 << 20;  // Their distances take terabytes.
   require(self.size(0) <= kMostRows || self.device().is_meta(),
           "self can have at most {} rows, but is {}", kMostRows, self);
-  const int64_t count = checked_multiply(self.size(0), self.size(0) - 1) / 2;
+  const int64_t rows = self.size(0);
+  const int64_t length = self.size(1);
+  const int64_t count = checked_multiply(rows, rows - 1) / 2;
   Tensor result = results.make(0, {count}, self.dtype(), self.device());
-  Launch({count, self.size(1)}, axis_bit(1))
-      .indexed_input(contiguous(self), axis_bit(0))
-      .coordinate(0)
-      .option(self.size(1) == 0 ? kOne : classify_order(p, self.size(1)))
-      .parameter(p)
-      .parameter(count - 1)
-      .row_output(result)
-      .reduce("pdist", [](Trace& t) {
-        const auto [i, j] = pair_before(t.parameter(1) - t.position(0), t.input_size(0, 0));
-        t.output(0, norm_of(t, t.input_at(0, {i}, true) - t.input_at(0, {j}, true)));
-      });
+  if (count == 0) return result;
+  const bool by_columns = is_better_by_columns(rows / 2, length);
+  const int64_t down = by_columns ? 1 : length;
+  const int64_t along = by_columns ? 2 * rows : 1;
+  const Tensor twice = Tensor::allocate(
+      {2, rows, length}, {checked_multiply(rows, down), down, along}, self.dtype(), self.device());
+  launch_copy(twice, self);
+  const Shape sizes{rows, rows / 2, length};
+  const Tensor ring = Tensor::allocate({rows, rows / 2}, self.dtype(), self.device());
+  write_distances(ring, sizes, twice.view_with(sizes, {down, 0, along}, 0),
+                  twice.view_with(sizes, {down, down, along}, down), p);
+  Launch launch({count});
+  launch.indexed_input(ring, axis_range(0, 2)).coordinate(0).parameter(count - 1);
+  launch.output(result).map("pdist", [](Trace& t) {
+    const Expr total = t.input_size(0, 0);
+    const auto [i, j] = pair_before(t.parameter(0) - t.position(0), total);
+    const Expr is_near = j - i <= t.input_size(0, 1);
+    t.output(
+        0, t.input_at(0, {where(is_near, i, j), where(is_near, j - i, total - (j - i)) - 1}, true));
+  });
   return result;
 }
 
@@ -157,6 +187,7 @@ void define_distances(Definitions& d) {
     t[4,7], t[5,7], inf, None
     t[4,7], t[5,7], 1.5, 2
     t[4,0], t[5,0], inf, None
+    float64[8,2], float64[17,2], 2.0, 2
     !t[4,7], t[5,6], 2.0, None
     !t[4,7], t[5,7], -1.0, None)";
   for (const char* name : {"cdist", "_cdist_forward"}) {
@@ -184,6 +215,8 @@ void define_distances(Definitions& d) {
     float32[4,3], 1.5
     float32[4,3], inf
     float32[1,3]
+    float32[34,2], 1.0
+    float32[3,0]
     !float32[3])");
   }
   d.define("_pdist_backward", distances_within_gradient)
