@@ -45,6 +45,18 @@ Place trace_place(const Trace& t, const SizeOf& size_of) {
   return place;
 }
 
+// Between equal selections from two tensors. It copies the other elements too if that is less work.
+void copy_chosen(const Selection& to, const Selection& from) {
+  constexpr int64_t kLeastSkipped = 4096;
+  constexpr int64_t kCopiesForChosen = 16;
+  if ((to.tensor.numel() - kLeastSkipped) / kCopiesForChosen < element_count(to.sizes)) {
+    return launch_copy(to.tensor, from.tensor);
+  }
+  const Tensor chosen = Tensor::allocate(to.sizes, to.tensor.dtype(), to.tensor.device());
+  from.read("index", chosen);
+  to.write("index_put", chosen, TENON_SCATTER_SET);
+}
+
 // An axis before the last along which both the tensor and the values are contiguous, or -1. With
 // one indexed axis, only writes along that can meet, so the axes' order decides nothing.
 int64_t better_last_axis(const Selection& selection, const Value& values) {
@@ -107,9 +119,9 @@ void Selection::write(const char* tag, const Value& values, uint8_t rule,
       std::ranges::any_of(indices, may_repeat)) {
     Selection wide = *this;
     wide.tensor = Tensor::allocate(tensor.sizes(), DType::Float32, tensor.device());
-    launch_copy(wide.tensor, tensor);
+    copy_chosen(wide, *this);
     wide.write(tag, values, rule, scale);
-    return launch_copy(tensor, wide.tensor);
+    return copy_chosen(*this, wide);
   }
   if (const int64_t axis = better_last_axis(*this, values); axis >= 0) {
     const auto turned = [&](const Tensor& x) { return transpose(x, axis, -1); };

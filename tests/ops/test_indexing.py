@@ -152,3 +152,13 @@ def test_any_byte_but_zero_is_true(twin):
 def test_nonzero_at_the_highest_rank(device):
     places = call("nonzero", torch.ones([1] * 63 + [2]), device=device)
     assert places.tolist() == [[0] * 64, [0] * 63 + [1]]
+
+
+@pytest.mark.parametrize("rows", [3, 5000])
+def test_a_half_sum_into_a_table_rounds_once(rows, device):
+    table = torch.arange(rows * 2.0).remainder(5).reshape(rows, 2).bfloat16()
+    index = torch.tensor([2] + [1] * 20)
+    source = torch.ones(21, 2).bfloat16()
+    source[1] = 256  # Adding 1 to it in bfloat16 changes nothing.
+    expected = table.float().index_add(0, index, source.float()).bfloat16()
+    assert torch.equal(call("index_add", table, 0, index, source, device=device), expected)
