@@ -37,9 +37,22 @@ class Channels {
   // The mean and the biased variance.
   Pair statistics() const {
     require(input_.numel() > 0, "{} has no statistics", input_);
-    const Tensor x = detach(values());
-    const Tensor mean = total(x) / count();
-    return {mean, total(square(x - spread(mean))) / count()};
+    const auto make = [&] {
+      return Tensor::allocate({input_.size(1)}, compute_dtype(input_.dtype()), input_.device());
+    };
+    Pair results{make(), make()};
+    Launch(input_.sizes(), all_but_channels(input_))
+        .input(detach(input_))
+        .parameter(count())
+        .row_output(std::get<0>(results))
+        .row_output(std::get<1>(results))
+        .reduce("batch_norm_stats", [](Trace& t) {
+          const Expr count = t.parameter(0, t.output_dtype(0));
+          const Moments found = moments(t, t.input(0), count);
+          t.output(0, found.mean);
+          t.output(1, found.squares / count);
+        });
+    return results;
   }
 
  private:
