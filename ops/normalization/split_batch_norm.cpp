@@ -64,7 +64,12 @@ void move_towards(const Tensor& running, const Tensor& observed, double momentum
   require(running.sizes() == observed.sizes(), "a running statistic must have sizes {}, but is {}",
           observed.sizes(), running);
   const Tensor plain = detach(running);
-  plain.copy_(widened(plain) * (1 - momentum) + observed * momentum);
+  Launch launch(plain.sizes());
+  launch.input(plain).input(detach(observed)).parameter(1 - momentum).parameter(momentum);
+  launch.output(plain).map("batch_norm_update_stats", [](Trace& t) {
+    const DType type = common_type(t.input(0), t.input(1));
+    t.output(0, t.input(0) * t.parameter(0, type) + t.input(1) * t.parameter(1, type));
+  });
 }
 
 Pair local_statistics(const Tensor& input, double eps) {
