@@ -40,7 +40,9 @@ class Row {
   // The nth value, then the element of each panel that it multiplies.
   Exprs factors(const Expr& n, int panels = 1) const {
     const Expr column = cast(t_.input_at(2, {entry(n)}, true), DType::Int64);
-    const Expr in_range = check_index(column, t_.input_size(4, 0));
+    // One comparison instead of check_index's two, which are a tenth of a narrow product's time.
+    const Expr in_range = (column | (t_.input_size(4, 0) - 1 - column)) >= 0;
+    check(in_range, TENON_ERROR_INDEX, "an index is out of range");
     Exprs found{t_.input_at(3, {entry(n)}, true)};
     for (int i = 0; i < panels; ++i) found.push_back(t_.input_at(4 + i, {column}, in_range));
     return found;
