@@ -75,7 +75,7 @@ class CudaDnn : public Cuda {
     return {{array(4, 250, {0, 2, 1, 3}).fill_reals(random),
              array(2, 270, {0, 1, 2, 3}).fill_reals(random),
              array(2, 270, {0, 2, 1, 3}).fill_reals(random), array(4, 250, {0, 2, 1, 3})},
-            {.primitive = TENON_ATTENTION, .output_count = 1, .variant = variant, .scale = 2.5}};
+            {.primitive = TENON_ATTENTION, .variant = variant, .scale = 2.5}};
   }
 
   conformance::Random random = testing::seeded(3);

@@ -86,7 +86,6 @@ class CudaRoutines : public Cuda, public ::testing::WithParamInterface<tenon_dty
 
   tenon_status call(tenon_problem problem, const std::vector<Batch*>& inputs,
                     std::vector<Batch*> operands) {
-    problem.output_count = operands.size();
     operands.insert(operands.begin(), inputs.begin(), inputs.end());
     std::vector<Batch> before;
     std::vector<tenon_layout> layouts;
