@@ -13,12 +13,14 @@ inline constexpr double kAntialiasedCubicSlope = -0.5;
 // has one piece for distances up to 1, and another from there to 2.
 inline Exprs cubic_series(const Expr& distance, const Expr& is_near, double slope = kCubicSlope) {
   const Expr& x = distance;
-  return {
-      where(is_near, ((slope + 2) * x - (slope + 3)) * x * x + 1,
-            slope * (x - 1) * (x - 2) * (x - 2)),
-      where(is_near, (3 * (slope + 2) * x - 2 * (slope + 3)) * x, slope * (x - 2) * (3 * x - 4)),
-      where(is_near, 3 * (slope + 2) * x - (slope + 3), slope * (3 * x - 5)),
-      where(is_near, constant(slope + 2, x.type()), slope)};
+  const auto piece = [&](const Expr& near, const Expr& far) {
+    if (!is_near.is_literal()) return where(is_near, near, far);
+    return cast(is_near.literal().integer() != 0 ? near : far, x.type());
+  };
+  return {piece(((slope + 2) * x - (slope + 3)) * x * x + 1, slope * (x - 1) * (x - 2) * (x - 2)),
+          piece((3 * (slope + 2) * x - 2 * (slope + 3)) * x, slope * (x - 2) * (3 * x - 4)),
+          piece(3 * (slope + 2) * x - (slope + 3), slope * (3 * x - 5)),
+          piece(constant(slope + 2, x.type()), slope)};
 }
 
 inline Expr cubic_weight(const Expr& distance, double slope) {

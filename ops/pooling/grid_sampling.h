@@ -17,7 +17,9 @@ inline int tap_count(int64_t interpolation) { return std::array{2, 1, 4}[interpo
 class GridAxis {
  public:
   GridAxis(Trace& t, const Expr& coordinate, const Expr& size)
-      : t_(t), whole_size_(size), size_(cast(size, coordinate.type())) {
+      : t_(t), size_(cast(size, coordinate.type())), last_(cast(size - 1, coordinate.type())) {
+    // The index of the last element may have been rounded up.
+    last_ = where(cast(last_, DType::Int64) < size, last_, bitcast(bitcast(last_) - 1));
     slope_ = (aligns_corners() ? size_ - 1 : size_) / 2;
     place_ = fma(coordinate + 1, slope_, aligns_corners() ? 0 : -0.5);
     if (t.option(0) != kBicubic) place_ = padded(place_, slope_);
@@ -25,13 +27,11 @@ class GridAxis {
     if (t.option(0) == kBicubic) first_ = first_ - 1;
   }
 
-  // The index of a tap's element, and whether there is one.
+  // The index of a tap's element, and whether there is one. If not, the index may be anything.
   std::pair<Expr, Expr> element(const Expr& tap) const {
     Expr unused = 1;
     const Expr whole = t_.option(0) == kBicubic ? padded(first_ + tap, unused) : first_ + tap;
-    const Expr is_near = whole >= 0 && whole <= size_;
-    const Expr index = cast(where(is_near, whole, 0), DType::Int64);
-    return {index, is_near && index < whole_size_};
+    return {cast(whole, DType::Int64), whole >= 0 && whole <= last_};
   }
 
   Expr weight(const Expr& tap) const { return series(tap)[0]; }
@@ -41,7 +41,9 @@ class GridAxis {
     if (t_.option(0) == kNearest) return {1};
     const Expr is_after = tap >= tap_count(t_.option(0)) / 2;
     const Expr distance = abs(place_ - first_ - tap);
-    Exprs terms = t_.option(0) == kBicubic ? cubic_series(distance, tap == 1 || tap == 2)
+    const Expr is_near = tap.is_literal() ? Expr(tap.literal().integer() % 3 != 0)
+                                          : tap == 1 || tap == 2;
+    Exprs terms = t_.option(0) == kBicubic ? cubic_series(distance, is_near)
                                            : Exprs{1 - distance, -1};
     Expr power = 1;
     for (Expr& term : terms) {
@@ -70,7 +72,7 @@ class GridAxis {
   }
 
   Trace& t_;
-  Expr whole_size_, size_, place_, slope_, first_;
+  Expr size_, last_, place_, slope_, first_;
 };
 
 struct Sampling {
@@ -106,10 +108,17 @@ struct Sampling {
   Shape sizes;
 };
 
+void launch_sampling(const Sampling& sampling, const Tensor& result, const Tensor& input,
+                     const Tensor& grid);
+Tensor input_gradient(const Sampling& sampling, Tensor grad_output, const Tensor& input,
+                      const Tensor& grid);
+Tensor grid_gradient(const Sampling& sampling, const Tensor& grad_output, const Tensor& input,
+                     const Tensor& grid);
+
 // Of the input, if it is wanted, and of the grid.
 using Gradients = std::tuple<Tensor, Tensor>;
 
-// Slower than the gradients' own launches, but autograd can follow it.
+// Slower than those two, but autograd can follow it.
 Gradients differentiable_gradients(const Sampling& sampling, const Tensor& grad_output,
                                    const Tensor& input, const Tensor& grid, bool wants_input);
 

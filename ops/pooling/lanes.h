@@ -25,11 +25,16 @@ inline Tensor with_strides(const Tensor& tensor, Ints strides) {
   return copy;
 }
 
-// Moves axis 1 to the end. A scatter takes its axes in the order given, whatever their strides.
-inline ViewLayout channels_to_end(ViewLayout layout) {
-  layout.append(layout.sizes[1], layout.strides[1]);
-  layout.erase(1);
-  return layout;
+// A scatter takes its axes in the order given, whatever their strides.
+inline void move_to_end(ViewLayout& layout, int64_t axis) {
+  layout.append(layout.sizes[axis], layout.strides[axis]);
+  layout.erase(axis);
+}
+
+inline Tensor with_channels_at_end(const Tensor& images) {
+  ViewLayout layout(images);
+  move_to_end(layout, 1);
+  return layout.of(images);
 }
 
 }  // namespace tenon

@@ -10,6 +10,7 @@ operator_files += files(
 )
 library_sources += files(
   'grid_higher_order.cpp',
+  'grid_sampling.cpp',
   'resampling.cpp',
   'routing.cpp',
   'taps.cpp',

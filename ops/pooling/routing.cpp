@@ -20,9 +20,9 @@ struct Routing {
     // A recording makes most images channels-last afterwards.
     if (first_axis == 2 && places.numel() >= kFewElements && result.size(1) > 1 &&
         (result.stride(1) == 1 || places.stride(1) == 1 || this_thread.recorder != nullptr)) {
-      layout = channels_to_end(layout);
-      values = channels_to_end(ViewLayout(values)).of(values);
-      places = channels_to_end(ViewLayout(places)).of(places);
+      move_to_end(layout, 1);
+      values = with_channels_at_end(values);
+      places = with_channels_at_end(places);
       first_axis = 1;
     }
     run = layout.of(result);
