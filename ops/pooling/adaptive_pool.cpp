@@ -18,7 +18,8 @@ class AdaptiveWindow {
     launch.indexed_input(self, last_axes(self, output_size.size())).option(output_size.ssize());
     for (int64_t n = 0; n < output_size.ssize(); ++n) {
       const int64_t axis = self.dim() - output_size.ssize() + n;
-      checked_multiply(output_size[n], self.size(axis));
+      const int64_t span = checked_multiply(output_size[n], self.size(axis));
+      launch.option(span < kExactQuotients - self.size(axis) ? 1 : 0);
       launch.coordinate(axis).parameter(output_size[n]);
     }
     return launch;
@@ -26,15 +27,15 @@ class AdaptiveWindow {
 
   explicit AdaptiveWindow(Trace& t) : t_(t) {
     for (int axis = 0; axis < t.option(0); ++axis) {
-      const auto [start, length] =
-          adaptive_span(t.position(axis), t.input_size(0, axis), t.parameter(axis));
+      const auto [start, length] = adaptive_span(t.position(axis), t.input_size(0, axis),
+                                                 t.parameter(axis), t.option(1 + axis) != 0);
       starts_.push_back(start);
       lengths_.push_back(length);
     }
   }
 
-  Exprs fold(Span<Expr> initial, const WindowTrace::Step& step) const {
-    return fold_inside(t_, starts_, lengths_, initial, step);
+  Exprs fold(Span<Expr> initial, const WindowTrace::Step& step, bool backwards = false) const {
+    return fold_inside(t_, starts_, lengths_, initial, step, backwards);
   }
 
   Expr count() const {
@@ -59,6 +60,17 @@ Shape adapted_sizes(const Tensor& self, Ints output_size, size_t rank) {
   return with_last_sizes(self, per_axis(output_size, rank, "output_size", 0));
 }
 
+// Whether each plane gives one value, and isn't so small that the host's lanes, running along the
+// channels, are done sooner with a plain loop over it.
+bool is_better_reduced(const Tensor& self, Ints output_size) {
+  constexpr int64_t kSmallPlane = 256;
+  const int64_t channels = -output_size.ssize() - 1;
+  return element_count(output_size) == 1 &&
+         !(is_eager_host(self.device()) && self.stride(channels) == 1 &&
+           self.size(channels) > kFewLanes &&
+           element_count(self.sizes().last(output_size.size())) <= kSmallPlane);
+}
+
 Resamplings averaged_axes(const Tensor& self, const Tensor& pooled, int64_t rank) {
   Resamplings axes;
   for (int64_t axis = -rank; axis < 0; ++axis) {
@@ -74,7 +86,7 @@ template <size_t Rank>
 Tensor average_adaptively(Results& results, const Tensor& self, Ints output_size) {
   const Shape sizes = adapted_sizes(self, output_size, Rank);
   Tensor result = make_images_or_contiguous_volumes(results, self, sizes, Rank);
-  if (element_count(output_size) == 1) {
+  if (is_better_reduced(self, output_size)) {
     Launch(self.sizes(), last_axes(self, Rank))
         .input(self)
         .parameter(static_cast<double>(element_count(self.sizes().last(Rank))))
@@ -86,7 +98,8 @@ Tensor average_adaptively(Results& results, const Tensor& self, Ints output_size
     return result;
   }
   // An axis at a time, only the last and smallest pass has to gather.
-  if (is_eager_host(self.device()) && result.is_contiguous()) {
+  if (is_eager_host(self.device()) && result.is_contiguous() && element_count(output_size) > 1 &&
+      self.numel() >= kFewElements / 8) {
     resample_in_turn(result, self, averaged_axes(self, result, Rank), false);
     return result;
   }
@@ -119,7 +132,7 @@ std::tuple<Tensor, Tensor> largest_adaptively(Results& results, const Tensor& se
   Tensor values = make_images_or_contiguous_volumes(results, self, sizes, Rank);
   Tensor indices =
       results.make(1, sizes, image_strides(values, sizes, Rank), DType::Int64, self.device());
-  if (element_count(output_size) == 1) {
+  if (is_better_reduced(self, output_size)) {
     Shape steps(self.dim() - int64_t{Rank});
     steps.append(contiguous_strides(self.sizes().last(Rank)));
     Launch(self.sizes(), last_axes(self, Rank))
@@ -136,7 +149,7 @@ std::tuple<Tensor, Tensor> largest_adaptively(Results& results, const Tensor& se
       .output(indices)
       .map("adaptive_max_pool", [](Trace& t) {
         trace_largest(t, [&](Span<Expr> initial, const WindowTrace::Step& step) {
-          return AdaptiveWindow(t).fold(initial, step);
+          return AdaptiveWindow(t).fold(initial, step, true);
         });
       });
   return {std::move(values), std::move(indices)};

@@ -29,7 +29,7 @@ Tensor pool_average(Results& results, const Tensor& self, Ints kernel_size, Ints
   const Shape sizes = with_last_sizes(self, window.places(self, ceil_mode));
   Tensor result = make_images_or_contiguous_volumes(results, self, sizes, Rank);
   const Divisor counted = count_include_pad ? kWithPadding : kInside;
-  window.add_to(Launch(sizes), self)
+  window.add_to(Launch(sizes), self, sizes)
       .option(divisor_override ? kGiven : counted)
       .parameter(divisor_override.value_or(0))
       .output(result)

@@ -36,7 +36,7 @@ void fractional_formula(Trace& t) {
     starts.push_back(where(t.position(axis) == last, room, minimum(maximum(start, 0), room)));
   }
   trace_largest(t, [&](Span<Expr> initial, const WindowTrace::Step& step) {
-    return fold_inside(t, starts, sizes, initial, step);
+    return fold_inside(t, starts, sizes, initial, step, true);
   });
 }
 

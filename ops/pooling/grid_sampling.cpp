@@ -4,6 +4,7 @@
 #include <tenon/generated/functions.h>
 
 #include "lanes.h"
+#include "views/axes.h"
 
 namespace tenon::grid_sampling {
 namespace {
@@ -19,36 +20,55 @@ bool has_lanes_of_channels(const Sampling& sampling, Device device) {
          element_count(sampling.sizes) >= kFewElements;
 }
 
-// Otherwise it is found once for each group of this many channels, which a formula unrolls.
-int64_t group_size(const Sampling& sampling) {
-  constexpr int64_t kMostReads = 48;
-  int64_t size = std::min<int64_t>(kMostReads / sampling.taps(), 7);
-  while (size > 1 && (size > sampling.sizes[1] || sampling.sizes[1] % size != 0)) --size;
-  return size;
-}
+// The space of the launches that work on groups: [batch, groups, members, places...], or with
+// `by_channels` [batch, places..., members, groups]. Members are a group's channels, or its taps.
+struct GroupSpace {
+  struct Axis {
+    int64_t size;
+    int64_t stride;
+  };
 
-// As [batch, groups, the channels of a group, ...].
-ViewLayout in_groups(const Tensor& images, int64_t size) {
-  ViewLayout layout(images);
-  layout.sizes.insert(1, std::exchange(layout.sizes[1], size) / size);
-  layout.strides.insert(1, checked_multiply(layout.strides[1], size));
-  return layout;
-}
+  int64_t member_axis() const { return by_channels ? 1 + rank : 2; }
+  Axes place_axes() const { return axis_range(0, rank) << (by_channels ? 1 : 3); }
 
-// As [batch, 1, coordinates, ...].
-ViewLayout beside_groups(const Tensor& grid) {
-  ViewLayout layout(grid);
-  layout.erase(grid.dim() - 1);
-  for (const int64_t size : {grid.sizes().back(), int64_t{1}}) {
-    layout.sizes.insert(1, size);
-    layout.strides.insert(1, grid.strides().back());
+  // Some of each group's channels.
+  Tensor of_images(const Tensor& images, int64_t first, int64_t count) const {
+    const int64_t stride = images.strides()[1];
+    return view(images, {groups, checked_multiply(stride, size)}, {count, stride}, 2, first);
   }
-  return layout;
-}
+  // Its coordinates are the members.
+  Tensor of_grid(const Tensor& grid) const {
+    return view(grid, {1, 0}, {rank, grid.strides().back()}, 1, 0);
+  }
 
-ViewLayout member_of(ViewLayout groups, int64_t member) {
-  groups.narrow(2, member, 1);
-  return groups;
+  Tensor view(const Tensor& x, Axis group, Axis member, int64_t first_place, int64_t first) const {
+    const auto in_order = [&](Ints own, int64_t of_group, int64_t of_member) {
+      Shape all{own[0]};
+      if (!by_channels) all.append({of_group, of_member});
+      all.append(own.from(first_place).first(rank));
+      if (by_channels) all.append({of_member, of_group});
+      return all;
+    };
+    return x.view_with(in_order(x.sizes(), group.size, member.size),
+                       in_order(x.strides(), group.stride, member.stride),
+                       x.storage_offset() + first * member.stride);
+  }
+
+  int64_t rank;
+  int64_t groups;
+  int64_t size;  // Of a group.
+  bool by_channels;
+};
+
+// Unless lanes run along the channels, a place is found once for a group, which a formula unrolls.
+GroupSpace space_for(const Sampling& sampling, bool by_channels) {
+  constexpr int64_t kLargestGroup = 7;
+  constexpr int64_t kMostReads = 48;
+  const int64_t channels = sampling.sizes[1];
+  int64_t size = by_channels ? 1 : std::min(channels, kLargestGroup);
+  const int64_t taps = sampling.taps();
+  while (size * taps > kMostReads || channels % size != 0) --size;
+  return {sampling.rank(), channels / size, size, by_channels};
 }
 
 Shape channels_last_strides(Ints sizes) {
@@ -70,15 +90,17 @@ Expr interpolate(Trace& t, Span<GridAxis> axes, Exprs indices, const Expr& is_in
   return total;
 }
 
-void sample_groups(const Sampling& sampling, const Tensor& result, const Tensor& input,
-                   const Tensor& grid, int64_t size) {
-  const ViewLayout samples = in_groups(result, size);
-  Launch launch(member_of(samples, 0).sizes);
+void sample_groups(const Sampling& sampling, const GroupSpace& space, const Tensor& result,
+                   const Tensor& input, const Tensor& grid) {
+  const Tensor first = space.of_images(result, 0, 1);
+  Launch launch(first.sizes());
   sampling.add_to(launch)
-      .option(size)
-      .indexed_input(beside_groups(grid).of(grid), axis_bit(2))
-      .indexed_input(in_groups(input, size).of(input), axis_range(2, input.dim() + 1));
-  for (int64_t n = 0; n < size; ++n) launch.output(member_of(samples, n).of(result));
+      .option(space.size)
+      .indexed_input(space.of_grid(grid), axis_bit(space.member_axis()))
+      .indexed_input(space.of_images(input, 0, space.size),
+                     axis_bit(space.member_axis()) | space.place_axes())
+      .output(first);
+  for (int64_t n = 1; n < space.size; ++n) launch.output(space.of_images(result, n, 1));
   launch.map("grid_sampler", [](Trace& t) {
     std::vector<GridAxis> axes;
     axes.reserve(t.option(3));
@@ -104,6 +126,24 @@ void share_formula(Trace& t) {
   for (int n = 0; n < t.option(4); ++n) {
     t.output_at(n, indices, is_inside, t.input_at(1, {n}, true) * weight, TENON_SCATTER_ADD);
   }
+}
+
+void add_shares(const Sampling& sampling, const GroupSpace& space, const Tensor& sums,
+                const Tensor& grad_output, const Tensor& grid) {
+  const Tensor grads = space.of_images(grad_output, 0, space.size);
+  const int64_t tap_axis = space.member_axis();
+  Shape sizes(grads.sizes());
+  sizes[tap_axis] = sampling.taps();
+  Launch launch(sizes);
+  sampling.add_to(launch)
+      .option(space.size)
+      .indexed_input(space.of_grid(grid), axis_bit(tap_axis))
+      .indexed_input(grads, axis_bit(tap_axis))
+      .coordinate(tap_axis);
+  for (int64_t n = 0; n < space.size; ++n) {
+    launch.indexed_output(space.of_images(sums, n, 1), space.place_axes());
+  }
+  launch.scatter("grid_sampler_backward", share_formula);
 }
 
 // Inputs 1 and 2 are the images and the result's gradient, and output n is for axis n.
@@ -156,13 +196,13 @@ void launch_sampling(const Sampling& sampling, const Tensor& result, const Tenso
   // Transposing an element costs about half as much as gathering one.
   if (!has_lanes_of_channels(sampling, input.device()) ||
       (input.stride(1) != 1 && input.numel() / 2 / sampling.taps() >= result.numel())) {
-    return sample_groups(sampling, result, input, grid, group_size(sampling));
+    return sample_groups(sampling, space_for(sampling, false), result, input, grid);
   }
-  const Tensor samples = Tensor::allocate(sampling.sizes, channels_last_strides(sampling.sizes),
-                                          input.dtype(), input.device());
-  sample_groups(sampling, samples, with_strides(input, channels_last_strides(input.sizes())), grid,
-                1);
-  launch_copy(result, samples);
+  const Tensor images = with_strides(input, channels_last_strides(input.sizes()));
+  write_with_strides(result, channels_last_strides(sampling.sizes), [&](const Tensor& samples) {
+    // A map takes its axes in the order of its output.
+    sample_groups(sampling, {sampling.rank(), input.size(1), 1, false}, samples, images, grid);
+  });
 }
 
 Tensor input_gradient(const Sampling& sampling, Tensor grad_output, const Tensor& input,
@@ -175,32 +215,9 @@ Tensor input_gradient(const Sampling& sampling, Tensor grad_output, const Tensor
       compute_dtype(input.dtype()), input.device());
   zero_(sums);
   if (by_channels) grad_output = with_strides(grad_output, channels_last_strides(sampling.sizes));
-
-  // The space is [batch, groups, taps, places...] or [batch, places..., taps, channels].
-  const auto in_order = [&](ViewLayout layout) {
-    if (by_channels) {
-      move_to_end(layout, 2);
-      move_to_end(layout, 1);
-    }
-    return layout;
-  };
-  const int64_t size = by_channels ? 1 : group_size(sampling);
-  const int64_t tap_axis = by_channels ? sampling.rank() + 1 : 2;
-  const int64_t first_place = by_channels ? 1 : 3;
-  const Tensor grads = in_order(in_groups(grad_output, size)).of(grad_output);
-  Shape space(grads.sizes());
-  space[tap_axis] = sampling.taps();
-  Launch launch(space);
-  sampling.add_to(launch)
-      .option(size)
-      .indexed_input(in_order(beside_groups(grid)).of(grid), axis_bit(tap_axis))
-      .indexed_input(grads, axis_bit(tap_axis))
-      .coordinate(tap_axis);
-  for (int64_t n = 0; n < size; ++n) {
-    launch.indexed_output(in_order(member_of(in_groups(sums, size), n)).of(sums),
-                          axis_range(first_place, first_place + sampling.rank()));
+  if (grad_output.numel() > 0) {
+    add_shares(sampling, space_for(sampling, by_channels), sums, grad_output, grid);
   }
-  launch.scatter("grid_sampler_backward", share_formula);
   if (sums.dtype() == input.dtype() && sums.is_contiguous()) return sums;
   Tensor result = Tensor::allocate(input.sizes(), input.dtype(), input.device());
   launch_copy(result, sums);
@@ -212,11 +229,14 @@ Tensor grid_gradient(const Sampling& sampling, const Tensor& grad_output, const 
   Tensor result = Tensor::allocate(grid.sizes(), grid.dtype(), grid.device());
   if (sampling.options[0] == kNearest || grad_output.numel() == 0) return zero_(result);
   const int64_t last = grid.dim() - 1;
+  ViewLayout grads(grad_output);
+  grads.append(grads.sizes[1], grads.strides[1]);
+  grads.erase(1);
   Launch launch(with_last_sizes(grid, {1}));
   sampling.add_to(launch)
       .indexed_input(grid, axis_bit(last))
       .indexed_input(input, axis_range(1, input.dim()))
-      .indexed_input(with_channels_at_end(grad_output), axis_bit(last));
+      .indexed_input(grads.of(grad_output), axis_bit(last));
   for (int64_t n = sampling.rank(); n-- > 0;) launch.output(narrowed(result, last, n, 1));
   launch.map("grid_sampler_backward", slope_formula);
   return result;

@@ -41,10 +41,10 @@ class GridAxis {
     if (t_.option(0) == kNearest) return {1};
     const Expr is_after = tap >= tap_count(t_.option(0)) / 2;
     const Expr distance = abs(place_ - first_ - tap);
-    const Expr is_near = tap.is_literal() ? Expr(tap.literal().integer() % 3 != 0)
-                                          : tap == 1 || tap == 2;
-    Exprs terms = t_.option(0) == kBicubic ? cubic_series(distance, is_near)
-                                           : Exprs{1 - distance, -1};
+    const Expr is_near =
+        tap.is_literal() ? Expr(tap.literal().integer() % 3 != 0) : tap == 1 || tap == 2;
+    Exprs terms =
+        t_.option(0) == kBicubic ? cubic_series(distance, is_near) : Exprs{1 - distance, -1};
     Expr power = 1;
     for (Expr& term : terms) {
       term = term * power;
@@ -102,7 +102,7 @@ struct Sampling {
 
   int64_t rank() const { return sizes.ssize() - 2; }
   // How many elements one place reads from each image.
-  int64_t taps() const { return element_count(Shape(rank(), tap_count(options[0]))); }
+  int64_t taps() const { return 1 << (tap_count(options[0]) / 2 * rank()); }
 
   std::array<int64_t, 3> options;
   Shape sizes;

@@ -1,9 +1,8 @@
 // Arranging images so that the host's vector lanes run along memory, and needn't gather.
 #pragma once
 
+#include <tenon/launch.h>
 #include <tenon/thread_state.h>
-
-#include "views/axes.h"
 
 namespace tenon {
 
@@ -25,16 +24,27 @@ inline Tensor with_strides(const Tensor& tensor, Ints strides) {
   return copy;
 }
 
-// A scatter takes its axes in the order given, whatever their strides.
-inline void move_to_end(ViewLayout& layout, int64_t axis) {
-  layout.append(layout.sizes[axis], layout.strides[axis]);
-  layout.erase(axis);
+// Calls `write` with a tensor of these strides, whose elements end up in the result.
+template <class Write>
+void write_with_strides(const Tensor& result, Ints strides, const Write& write) {
+  if (same_strides(result.sizes(), result.strides(), strides)) return write(result);
+  const Tensor staged = Tensor::allocate(result.sizes(), strides, result.dtype(), result.device());
+  write(staged);
+  launch_copy(result, staged);
 }
 
-inline Tensor with_channels_at_end(const Tensor& images) {
-  ViewLayout layout(images);
-  move_to_end(layout, 1);
-  return layout.of(images);
+// The same for a result that is resampled from the source. If they are contiguous along different
+// axes, writing in the source's order and then transposing is cheaper than gathering.
+template <class Write>
+void write_along(const Tensor& source, const Tensor& result, const Write& write) {
+  if (is_eager_host(result.device()) && result.numel() >= kFewElements) {
+    const Shape order = axes_by_stride(source.strides());
+    const int64_t inner = order.back();
+    if (source.stride(inner) == 1 && result.stride(inner) != 1 && result.size(inner) > kFewLanes) {
+      return write_with_strides(result, strides_in_order(result.sizes(), order), write);
+    }
+  }
+  write(result);
 }
 
 }  // namespace tenon

@@ -10,7 +10,7 @@ namespace {
 
 void max_pool_formula(Trace& t) {
   trace_largest(t, [&](Span<Expr> initial, const WindowTrace::Step& step) {
-    return WindowTrace(t).fold(initial, step);
+    return WindowTrace(t).fold(initial, step, true);
   });
 }
 
@@ -29,7 +29,7 @@ auto pool_largest(Results& results, const Tensor& self, Ints kernel_size, Ints s
   Tensor values = results.make(0, sizes, strides, self.dtype(), self.device());
   Tensor indices;
   if (WithIndices) indices = results.make(1, sizes, strides, DType::Int64, self.device());
-  window.add_to(Launch(sizes), self)
+  window.add_to(Launch(sizes), self, sizes)
       .output(values)
       .output(indices)
       .map("max_pool", max_pool_formula);
@@ -60,6 +60,16 @@ auto pool_line(const Tensor& self, Ints kernel_size, Ints stride, Ints padding, 
   const Window line = Window::for_pooling(1, kernel_size, stride, padding, dilation);
   return Pool(unsqueeze(self, -2), {1, line.size[0]}, {1, line.stride[0]}, {0, line.padding[0]},
               {1, line.dilation[0]}, ceil_mode);
+}
+
+Tensor largest_of_lines(Results& results, const Tensor& self, Ints kernel_size, Ints stride,
+                        Ints padding, Ints dilation, bool ceil_mode) {
+  require_dtype(self.dtype(), kFloats);
+  if (!wants_gradient(self)) {
+    return pool_largest<1, false>(results, self, kernel_size, stride, padding, dilation, ceil_mode);
+  }
+  const Tensor row = pool_line<max_pool2d>(self, kernel_size, stride, padding, dilation, ceil_mode);
+  return contiguous(squeeze(row, -2));
 }
 
 template <size_t Rank>
@@ -118,13 +128,7 @@ void define_max_pool(Definitions& d) {
     t[2,3,11], [3]
     t[3,11]:special, [3], [2], [1], [2], True
     !t[11], [2])";
-  d.define("max_pool1d", [](const Tensor& self, Ints kernel_size, Ints stride, Ints padding,
-                            Ints dilation, bool ceil_mode) {
-     require_dtype(self.dtype(), kFloats);
-     const Tensor row =
-         pool_line<max_pool2d>(self, kernel_size, stride, padding, dilation, ceil_mode);
-     return contiguous(squeeze(row, -2));
-   }).samples(k1dSamples);
+  d.define("max_pool1d", largest_of_lines).samples(k1dSamples);
   d.define("max_pool1d_with_indices", [](const Tensor& self, Ints kernel_size, Ints stride,
                                          Ints padding, Ints dilation, bool ceil_mode) {
      return without_row_axis(pool_line<max_pool2d_with_indices>(self, kernel_size, stride, padding,

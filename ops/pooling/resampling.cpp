@@ -46,22 +46,16 @@ bool is_better_transposed(const Tensor& images, int64_t to, int64_t width) {
 // Writes `next` from images that differ from it along one axis.
 void resample_axis(const Tensor& next, const Tensor& images, const Taps& taps, int64_t axis,
                    size_t rank) {
-  if (!is_eager_host(next.device()) || next.numel() < kFewElements) return taps.apply(next, images);
-  Tensor source = images;
-  Shape strides(next.strides());
-  if (axis == next.dim() - 1 && is_better_transposed(images, next.size(-1), taps.width())) {
-    Shape order = axes_by_stride(image_strides(images, images.sizes(), rank));
-    order.erase(std::ranges::find(order, axis - 1) - order.begin());
-    order.push_back(axis - 1);
-    source = with_strides(images, strides_in_order(images.sizes(), order));
-    strides = strides_in_order(next.sizes(), order);
-  } else if (images.size(1) > kFewLanes && images.stride(1) == 1) {
-    strides = image_strides(images, next.sizes(), rank);
+  if (!is_eager_host(next.device()) || next.numel() < kFewElements || axis != next.dim() - 1 ||
+      !is_better_transposed(images, next.size(-1), taps.width())) {
+    return write_along(images, next, [&](const Tensor& target) { taps.apply(target, images); });
   }
-  if (same_strides(next.sizes(), next.strides(), strides)) return taps.apply(next, source);
-  const Tensor staged = Tensor::allocate(next.sizes(), strides, next.dtype(), next.device());
-  taps.apply(staged, source);
-  launch_copy(next, staged);
+  Shape order = axes_by_stride(image_strides(images, images.sizes(), rank));
+  order.erase(std::ranges::find(order, axis - 1) - order.begin());
+  order.push_back(axis - 1);
+  const Tensor source = with_strides(images, strides_in_order(images.sizes(), order));
+  write_with_strides(next, strides_in_order(next.sizes(), order),
+                     [&](const Tensor& target) { taps.apply(target, source); });
 }
 
 }  // namespace

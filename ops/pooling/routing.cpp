@@ -1,42 +1,22 @@
 #include "routing.h"
 
-#include "lanes.h"
+#include "views/axes.h"
 
 namespace tenon {
 namespace {
 
-// The operands of a scatter from values to their places, with its axes in the order of memory.
-struct Routing {
-  Routing(const Tensor& result, const Tensor& given_values, const Tensor& given_places, size_t rank)
-      : values(given_values),
-        places(given_places),
-        first_axis(result.dim() - static_cast<int64_t>(rank)) {
-    // In either memory format, the last axes are one run that a place counts along.
-    ViewLayout layout(result);
-    for (int64_t axis = first_axis; axis + 1 < result.dim(); ++axis) {
-      if (layout.sizes[axis + 1] == 1) layout.strides[axis + 1] = layout.strides[axis];
-      layout.sizes[axis + 1] *= std::exchange(layout.sizes[axis], 1);
-    }
-    // A recording makes most images channels-last afterwards.
-    if (first_axis == 2 && places.numel() >= kFewElements && result.size(1) > 1 &&
-        (result.stride(1) == 1 || places.stride(1) == 1 || this_thread.recorder != nullptr)) {
-      move_to_end(layout, 1);
-      values = with_channels_at_end(values);
-      places = with_channels_at_end(places);
-      first_axis = 1;
-    }
-    run = layout.of(result);
-    run_axis = first_axis + static_cast<int64_t>(rank) - 1;
+// Adds the operands that `route` reads.
+Launch& add_routing(Launch& launch, const Tensor& result, const Tensor& values,
+                    const Tensor& places, size_t rank) {
+  // In either memory format, the last axes are one run that a place counts along.
+  ViewLayout run(result);
+  for (size_t axis = run.sizes.size() - rank; axis + 1 < run.sizes.size(); ++axis) {
+    if (run.sizes[axis + 1] == 1) run.strides[axis + 1] = run.strides[axis];
+    run.sizes[axis + 1] *= std::exchange(run.sizes[axis], 1);
   }
-
-  Launch& add_to(Launch& launch) const {
-    return launch.borrowing().input(values).input(places).indexed_output(run, axis_bit(run_axis));
-  }
-
-  Tensor values, places, run;
-  int64_t first_axis;  // Of those that are pooled.
-  int64_t run_axis;
-};
+  launch.indexed_output(run.of(result), axis_bit(result.dim() - 1));
+  return launch.borrowing().input(values).input(places);
+}
 
 void route(Trace& t, uint8_t rule, const Expr& is_wanted) {
   const Expr place = t.input(1);
@@ -78,21 +58,20 @@ Tensor scatter_to_places(const Tensor& result, const Tensor& values, const Tenso
                          size_t rank, uint8_t rule) {
   require_places(places, values);
   zero_(result);
-  const Routing routing(result, values, places, rank);
-  Launch launch(routing.values.sizes());
-  routing.add_to(launch).option(rule).scatter(
-      "unpool", [](Trace& t) { route(t, static_cast<uint8_t>(t.option(0)), true); });
+  Launch launch(values.sizes());
+  add_routing(launch, result, values, places, rank).option(rule).scatter("unpool", [](Trace& t) {
+    route(t, static_cast<uint8_t>(t.option(0)), true);
+  });
   return result;
 }
 
 void add_strays(const Tensor& result, const Tensor& values, const Tensor& places,
                 const Window& window) {
-  const Routing routing(result, values, places, window.rank());
-  Launch launch(routing.values.sizes());
-  routing.add_to(launch).option(window.size.ssize());
+  Launch launch(values.sizes());
+  add_routing(launch, result, values, places, window.rank()).option(window.size.ssize());
   for (size_t axis = 0; axis < window.rank(); ++axis) {
     Shape steps(result.dim());
-    steps[routing.first_axis + axis] = window.stride[axis];
+    steps[steps.size() - window.rank() + axis] = window.stride[axis];
     launch.position(steps).parameter(window.reach(axis)).parameter(window.padding[axis]);
     launch.parameter(result.sizes().last(window.rank())[axis]);
   }

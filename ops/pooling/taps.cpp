@@ -6,6 +6,7 @@
 
 #include "cubic.h"
 #include "lanes.h"
+#include "views/axes.h"
 #include "window.h"
 
 namespace tenon {

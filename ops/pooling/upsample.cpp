@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "lanes.h"
 #include "resampling.h"
 #include "window.h"
 
@@ -83,7 +84,11 @@ Tensor resample(Results& results, const Tensor& self, Ints output_size, Method m
   Tensor result = make_images(results, self, sizes, rank);
   const Resamplings axes =
       plan_axes(self.sizes(), sizes, method, scales, has_shortcuts(self, sizes));
-  is_nearest ? take_nearest(result, self, axes) : resample_in_turn(result, self, axes, false);
+  if (is_nearest) {
+    write_along(self, result, [&](const Tensor& target) { take_nearest(target, self, axes); });
+  } else {
+    resample_in_turn(result, self, axes, false);
+  }
   return result;
 }
 

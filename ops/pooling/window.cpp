@@ -117,7 +117,7 @@ Shape Window::places(const Tensor& input, bool ceil_mode) const {
   return counts;
 }
 
-Launch& Window::add_to(Launch&& launch, const Tensor& input) const {
+Launch& Window::add_to(Launch&& launch, const Tensor& input, Ints sizes) const {
   const bool unrolled = element_count(size) <= kLargestUnrolled;
   launch.indexed_input(input, last_axes(input, rank())).option(size.ssize());
   for (size_t axis = 0; axis < rank(); ++axis) {
@@ -125,7 +125,10 @@ Launch& Window::add_to(Launch&& launch, const Tensor& input) const {
     steps[steps.size() - rank() + axis] = stride[axis];
     const bool is_clipped = size[axis] / kLargestUnrolled > input.sizes().last(rank())[axis];
     const int64_t looped = is_clipped ? kClipped : 0;
-    launch.position(steps).option(unrolled ? size[axis] : looped);
+    const int64_t last_start = (sizes.last(rank())[axis] - 1) * stride[axis];
+    const bool stays_inside =
+        padding[axis] == 0 && reach(axis) <= input.sizes().last(rank())[axis] - last_start;
+    launch.position(steps).option(unrolled ? size[axis] : looped).option(stays_inside ? 1 : 0);
     launch.parameter(size[axis]).parameter(padding[axis]).parameter(dilation[axis]);
   }
   return launch;
@@ -160,7 +163,7 @@ Exprs fold_box(Span<Expr> sizes, Span<Expr> initial, const FoldStep& step) {
 
 WindowTrace::WindowTrace(Trace& t) : t_(t), rank_(static_cast<int>(t.option(0))) {
   for (int axis = 0; axis < rank_; ++axis) {
-    const int64_t unrolled_size = t.option(1 + axis);
+    const int64_t unrolled_size = t.option(1 + 2 * axis);
     sizes_.push_back(unrolled_size > 0 ? Expr(unrolled_size) : t.parameter(3 * axis));
     paddings_.push_back(t.parameter(3 * axis + 1));
     dilations_.push_back(t.parameter(3 * axis + 2));
@@ -168,32 +171,40 @@ WindowTrace::WindowTrace(Trace& t) : t_(t), rank_(static_cast<int>(t.option(0)))
   }
 }
 
-Exprs WindowTrace::fold(Span<Expr> initial, const Step& step) const {
-  const auto is_clipped = [&](int axis) { return t_.option(1 + axis) == kClipped; };
-  Exprs steps(sizes_);
-  for (int axis = 0; axis < rank_; ++axis) {
-    if (is_clipped(axis)) steps[axis] = t_.input_size(0, axis);
+Exprs WindowTrace::fold(Span<Expr> initial, const Step& step, bool backwards) const {
+  return fold_from({}, {.value = {}, .is_inside = true, .place = {}}, initial, step, backwards);
+}
+
+// Each axis's work is traced outside the loops of the later ones.
+Exprs WindowTrace::fold_from(const Exprs& indices, const Element& element, Span<Expr> initial,
+                             const Step& step, bool backwards) const {
+  const auto axis = static_cast<int>(indices.size());
+  if (axis == rank_) {
+    return step({t_.input_at(0, indices, element.is_inside), element.is_inside, element.place},
+                initial);
   }
-  return fold_box(steps, initial, [&](Span<Expr> point, Span<Expr> values) {
-    Element element;
-    Exprs indices;
-    for (int axis = 0; axis < rank_; ++axis) {
-      Expr step_number = point[axis];
-      if (is_clipped(axis)) {
-        const Expr skipped =
-            where(starts_[axis] < 0, (-starts_[axis] - 1) / dilations_[axis] + 1, 0);
-        step_number = step_number + skipped;
-      }
-      const Expr index = starts_[axis] + step_number * dilations_[axis];
-      const Expr size = t_.input_size(0, axis);
-      Expr is_inside = index >= 0 && index < size;
-      if (is_clipped(axis)) is_inside = is_inside && step_number < sizes_[axis];
-      element.is_inside = axis == 0 ? is_inside : element.is_inside && is_inside;
-      element.place = axis == 0 ? index : element.place * size + index;
-      indices.push_back(index);
+  const Expr size = t_.input_size(0, axis);
+  const bool is_clipped = t_.option(1 + 2 * axis) == kClipped;
+  const Expr& steps = is_clipped ? size : sizes_[axis];
+  return fold_box({steps}, initial, [&](Span<Expr> point, Span<Expr> values) {
+    Expr number = backwards ? steps - 1 - point[0] : point[0];
+    if (is_clipped) {
+      number = number + where(starts_[axis] < 0, (-starts_[axis] - 1) / dilations_[axis] + 1, 0);
     }
-    element.value = t_.input_at(0, indices, element.is_inside);
-    return step(element, values);
+    const Expr index = starts_[axis] + number * dilations_[axis];
+    Expr is_inside = element.is_inside;
+    if (t_.option(2 + 2 * axis) == 0) {
+      const Expr is_on_axis = index >= 0 && index < size;
+      is_inside = is_inside.is_literal() ? is_on_axis : is_inside && is_on_axis;
+    }
+    if (is_clipped) is_inside = is_inside && number < sizes_[axis];
+    Exprs longer(indices);
+    longer.push_back(index);
+    return fold_from(longer,
+                     {.value = {},
+                      .is_inside = is_inside,
+                      .place = axis == 0 ? index : element.place * size + index},
+                     values, step, backwards);
   });
 }
 

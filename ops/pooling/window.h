@@ -52,9 +52,9 @@ struct Window {
   // How many places it takes along each of the input's last axes; an error if there is none. With
   // `ceil_mode`, the last may overhang the padding.
   Shape places(const Tensor& input, bool ceil_mode = false) const;
-  // Adds what WindowTrace reads, and must come first. The launch's space has the windows' places
-  // as its last axes.
-  Launch& add_to(Launch&& launch, const Tensor& input) const;
+  // Adds what WindowTrace reads, and must come first. The launch's space has these sizes, with the
+  // windows' places as its last axes.
+  Launch& add_to(Launch&& launch, const Tensor& input, Ints sizes) const;
   // The most windows that reach over one element.
   Shape overlaps() const;
   // Adds what CoverTrace reads, and must come first. The launch's space is the input's, and
@@ -62,11 +62,17 @@ struct Window {
   Launch& add_cover_to(Launch&& launch, const Tensor& pooled, Ints input_sizes) const;
 };
 
-// The start and length of the window at one of so many places, which together cover an axis.
-inline std::pair<Expr, Expr> adaptive_span(const Expr& place, const Expr& size,
-                                           const Expr& places) {
-  const Expr start = place * size / places;
-  return {start, (place * size + size - 1) / places + 1 - start};
+// The start and length of the window at one of so many places, which together cover an axis. If
+// `is_short`, (places + 1) * size is below kExactQuotients, and floats divide faster.
+inline constexpr int64_t kExactQuotients = 1 << 20;
+inline std::pair<Expr, Expr> adaptive_span(const Expr& place, const Expr& size, const Expr& places,
+                                           bool is_short = false) {
+  const auto divided = [&](const Expr& x) {
+    if (!is_short) return x / places;
+    return cast((cast(x, DType::Float32) + 0.5) * (1 / cast(places, DType::Float32)), DType::Int64);
+  };
+  const Expr start = divided(place * size);
+  return {start, divided(place * size + (size - 1)) + 1 - start};
 }
 
 // The next values of a fold, from a point's coordinates and the values so far.
@@ -79,23 +85,28 @@ Exprs fold_box(Span<Expr> sizes, Span<Expr> initial, const FoldStep& step);
 class WindowTrace {
  public:
   struct Element {
-    Expr value;  // 0 in the padding.
-    Expr is_inside;
-    Expr place;  // Row-major, among the axes that the window slides along.
+    Expr value;      // 0 in the padding.
+    Expr is_inside;  // A literal only if it is always true.
+    Expr place;      // Row-major, among the axes that the window slides along.
   };
 
   using Step = std::function<Exprs(const Element&, Span<Expr> values)>;
 
   explicit WindowTrace(Trace& t);
 
-  Exprs fold(Span<Expr> initial, const Step& step) const;
+  // In row-major order, or its reverse.
+  Exprs fold(Span<Expr> initial, const Step& step, bool backwards = false) const;
   // How many elements of an undilated window are in the input, or in it and its padding.
   Expr count(bool with_padding) const;
   // The first of the launch's own options and parameters.
-  int next_option() const { return 1 + rank_; }
+  int next_option() const { return 1 + 2 * rank_; }
   int next_parameter() const { return 3 * rank_; }
 
  private:
+  // Over the axes that `indices` hasn't yet fixed. The element is as far as those decide it.
+  Exprs fold_from(const Exprs& indices, const Element& element, Span<Expr> initial,
+                  const Step& step, bool backwards) const;
+
   Trace& t_;
   int rank_;
   Exprs sizes_, starts_, paddings_, dilations_;
