@@ -210,7 +210,7 @@ Tensor input_gradient(const Sampling& sampling, Tensor grad_output, const Tensor
   // Adding an element alone costs as much as transposing several.
   const bool by_channels = has_lanes_of_channels(sampling, input.device()) &&
                            input.numel() / 8 / sampling.taps() < grad_output.numel();
-  const Tensor sums = Tensor::allocate(
+  Tensor sums = Tensor::allocate(
       input.sizes(), (by_channels ? channels_last_strides : contiguous_strides)(input.sizes()),
       compute_dtype(input.dtype()), input.device());
   zero_(sums);
