@@ -20,8 +20,8 @@ class Chain {
   }
 
   int32_t product() { return code_.source(TENON_OP_ARGUMENT, TENON_FLOAT32, 0); }
-  int32_t apply(uint16_t op, int32_t a, int32_t b = kNone) {
-    return code_.emit(op, TENON_FLOAT32, a, b);
+  int32_t apply(uint16_t op, int32_t a, int32_t b = kNone, int32_t c = kNone) {
+    return code_.emit(op, TENON_FLOAT32, a, b, c);
   }
   int32_t narrow(int32_t value, tenon_dtype dtype) {
     return code_.emit(TENON_OP_NARROW, TENON_FLOAT32, value, kNone, kNone, dtype);

@@ -124,6 +124,86 @@ TEST(Panels, AnyEpilogueIsFusedAndKeepsNan) {
   }
 }
 
+// Each of the steps that stay in registers, with and without the others.
+Product with_simple_epilogue(const Product& bare, int steps, double low = -1) {
+  Chain chain(bare, 1);
+  int32_t value = (steps & 1) != 0 ? chain.biased() : chain.product();
+  if ((steps & 2) != 0) {
+    const int32_t scale = chain.per_channel();
+    value = chain.apply(TENON_OP_FMA, value, scale, chain.per_channel());
+  }
+  if ((steps & 4) != 0) value = chain.apply(TENON_OP_ADD, chain.per_element(), value);
+  if ((steps & 8) != 0) value = chain.apply(TENON_OP_MAX, value, chain.parameter(low));
+  if ((steps & 16) != 0) value = chain.apply(TENON_OP_MIN, value, chain.constant(6));
+  return chain.store(value);
+}
+
+TEST(Panels, SimpleEpiloguesKeepNanToo) {
+  Random random = seeded(9);
+  Product deep = matmul(random, 7, 16, 400, 0);
+  Product depthwise = image_convolution(random, 1, 48, 48, 3, 3, 48);
+  Product inset = image_convolution(random, 2, 2, 80, 3, 1);  // As if inside a padded image.
+  inset.operands[2] =
+      GuardedArray(TENON_FLOAT32, {2, 80, 3, 3}, channels_last_strides({2, 80, 5, 5}));
+  for (Product bare : {deep, depthwise, inset}) {
+    bare.operands[0].set(0, std::nan(""));
+    for (const int steps : {1, 2, 4, 8, 16, 14, 31}) {
+      const Product product = with_simple_epilogue(bare, steps);
+      expect_everywhere(product, reference(product), 1e-5);
+    }
+    const Product product = with_simple_epilogue(bare, 31, std::nan(""));
+    expect_everywhere(product, reference(product));
+  }
+}
+
+TEST(Panels, DepthwiseConvolutionsOverSeveralRunsAndChunks) {
+  Random random = seeded(10);
+  Product line = image_convolution(random, 1, 17, 17, 1, 3, 17);
+  line.operands[0] = GuardedArray(TENON_FLOAT32, {1, 17, 1, 250}).fill_small_integers(random);
+  line.operands[2] = GuardedArray(TENON_FLOAT32, {1, 17, 1, 250});
+  for (const Product& bare : {line, image_convolution(random, 1, 259, 259, 3, 3, 259),
+                              image_convolution(random, 2, 70, 70, 6, 5, 70)}) {
+    const Product product = with_simple_epilogue(bare, 1);
+    expect_everywhere(product, reference(product), 1e-6);
+  }
+  for (const int64_t window : {3, 5, 7, 11}) {
+    for (const int64_t stride : {1, 2, 3}) {
+      Product product = image_convolution(random, 1, 16, 16, 9, window, 16);
+      product.options.stride[1] = stride;
+      std::vector<GuardedArray>& operands = product.operands;
+      operands[2].sizes = convolved_sizes(product.options, operands[0].sizes, operands[1].sizes);
+      expect_everywhere(product, reference_convolution(product));
+    }
+  }
+}
+
+TEST(Panels, WinogradRoundsAsLittleAndKeepsInfinitiesApartFromNan) {
+  Random random = seeded(11);
+  Product planar = image_convolution(random, 1, 32, 32, 8, 3);
+  planar.options.padding[0] = 0;
+  planar.operands[0] = GuardedArray(TENON_FLOAT32, {1, 32, 8, 8}).fill_small_integers(random);
+  planar.operands[2] = GuardedArray(TENON_FLOAT32, {1, 32, 6, 8});
+  // An odd side, two stretches of channels, two panels, and two blocks of squares.
+  Product blocks = image_convolution(random, 3, 32, 32, 13, 3);
+  blocks.options.threads = 1;
+  for (const Product& bare : {planar, image_convolution(random, 1, 80, 80, 7, 3), blocks}) {
+    const Product product = with_simple_epilogue(bare, 13, -20);
+    expect_everywhere(product, reference(product), 1e-5);
+  }
+
+  Product product = image_convolution(random, 1, 32, 32, 6, 3);
+  product.operands[0].fill_reals(random);
+  product.operands[1].fill_reals(random);
+  const GuardedArray shared = PreparedProduct(product).run();
+  EXPECT_TRUE(matches(shared, reference_convolution(product), 1e-5));
+  product.options.threads = 1;
+  EXPECT_TRUE(matches(PreparedProduct(product).run(), shared));
+  for (const double special : {double{INFINITY}, std::nan("")}) {
+    product.operands[0].set(14, special);
+    expect_everywhere(product, reference_convolution(product), 1e-5);
+  }
+}
+
 // With heads that are views of [batch, tokens, heads, width] storage, and three to each group.
 Product attention(Random& random, int64_t queries, int64_t keys, int64_t width,
                   tenon_dtype dtype = TENON_FLOAT32) {

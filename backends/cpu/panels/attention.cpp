@@ -171,23 +171,29 @@ class Worker {
     }
   }
 
-  // The step is in bytes.
-  Strip strip_of(int64_t rows, int64_t row_step) {
-    for (int64_t row = 0; row < rows; ++row) offsets_[row] = row * row_step;
-    return {.rows = std::span(offsets_).first(rows), .segments = kOneSegment, .a_step = kWordBytes};
+  // `row_step` is in bytes, and `sums_step` in floats.
+  Strip strip_of(int64_t rows, int64_t row_step, float* sums, int64_t sums_step) {
+    for (int64_t row = 0; row < rows; ++row) {
+      offsets_[row] = row * row_step;
+      sum_offsets_[row] = row * sums_step;
+    }
+    return {.rows = std::span(offsets_).first(rows),
+            .segments = kOneSegment,
+            .a_step = kWordBytes,
+            .c = {sums, sum_offsets_.data()}};
   }
 
   void score(const Block<const void>& queries, const Block<float>& scores) {
     const Packing& keys = plan_.keys;
-    Strip strip = strip_of(queries.rows, queries.row_stride * kWordBytes / plan_.per_word);
+    Strip strip = strip_of(queries.rows, queries.row_stride * kWordBytes / plan_.per_word,
+                           scores.data, scores.row_stride);
     strip.a = static_cast<const std::byte*>(queries.data);
     strip.a_step *= queries.column_stride;
     strip.segment_words = keys.depth;
-    strip.c_step = scores.row_stride;
     for (int64_t key = 0; key < scores.columns; key += kernels_.width) {
       strip.panel = scratch_ + keys.place(0, key);
       strip.panel_step = keys.step(key);
-      strip.c = scores.data + key;
+      strip.first_column = key;
       strip.columns = round_up(std::min(kernels_.width, scores.columns - key), kernels_.lanes);
       multiply_(strip);
     }
@@ -199,8 +205,8 @@ class Worker {
     const bool in_place = dtype == TENON_FLOAT32 && result.column_stride == 1;
     float* sums = in_place ? static_cast<float*>(result.data) : scratch_ + plan_.spare_start;
     const int64_t depth = ceil_div(weights.columns, plan_.per_word);
-    Strip strip = strip_of(weights.rows, weights.row_stride * kWordBytes);
-    strip.c_step = in_place ? result.row_stride : result.columns;
+    Strip strip = strip_of(weights.rows, weights.row_stride * kWordBytes, sums,
+                           in_place ? result.row_stride : result.columns);
     for (int64_t key = 0; key < depth; key += kKeysAtOnce) {
       strip.a = reinterpret_cast<const std::byte*>(weights.data + key);
       strip.segment_words = std::min(kKeysAtOnce, depth - key);
@@ -210,7 +216,7 @@ class Worker {
         strip.panel = plan_.packs_values ? scratch_ + plan_.values_start + values.place(key, column)
                                          : static_cast<const float*>(given.data) + column;
         strip.panel_step = plan_.packs_values ? values.step(column) : given.row_stride;
-        strip.c = sums + column;
+        strip.first_column = column;
         strip.columns = values.panel_end(column) - column;
         multiply_(strip);
       }
@@ -225,7 +231,7 @@ class Worker {
   const tenon_launch& launch_;
   float* scratch_;
   int64_t sample_ = -1, group_ = -1;  // Whose keys are packed.
-  std::array<int64_t, kBlockRows> offsets_{};
+  std::array<int64_t, kBlockRows> offsets_{}, sum_offsets_{};
 };
 
 tenon_status prepare(const tenon_problem* problem, tenon_plan* out) {

@@ -16,18 +16,12 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "panels/finish-inl.hpp"
+
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::panels::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
-using D = hn::ScalableTag<float>;
-using Vector = hn::Vec<D>;
-constexpr D d;
-constexpr int64_t kLanes = hn::MaxLanes(d);
-// With six rows of sums, these fill the registers.
-constexpr int kMostVectors = HWY_REGISTERS >= 32 ? 4 : 2;
 constexpr int64_t kWordsBetweenFetches = 16;
 
 // Spreads the prefetches evenly over the arithmetic, since a burst of them would stall it.
@@ -66,10 +60,18 @@ HWY_INLINE Vector add_product(Vector a, Vector b, Vector sum) {
 }
 
 template <bool kPairs, int kRows, int kVectors>
-void multiply_rows(const Strip& strip, int64_t first, Fetcher& fetcher) {
+HWY_FLATTEN void multiply_rows(const Strip& strip, int64_t first, Fetcher& fetcher) {
   Vector sums[kRows][kVectors];
   const std::byte* rows[kRows];
-  float* const c = strip.c + first * strip.c_step;
+  float* const c = strip.c.start;
+  const int64_t* const c_rows = strip.c.rows + first;
+  const int64_t column = strip.first_column;
+  const Finish* const finish = kPairs ? nullptr : strip.c.finish;
+  const auto place_of = [&](int row, int i) { return c_rows[row] + column + i * kLanes; };
+  if (finish != nullptr && finish->addend != nullptr) {
+    each_sum<kRows, kVectors>(
+        [&](int row, int i) { __builtin_prefetch(finish->addend + place_of(row, i)); });
+  }
 #pragma GCC unroll 6
   for (int row = 0; row < kRows; ++row) {
     rows[row] = strip.a + strip.rows[first + row];
@@ -77,7 +79,7 @@ void multiply_rows(const Strip& strip, int64_t first, Fetcher& fetcher) {
 #pragma GCC unroll 4
     for (int i = 0; i < kVectors; ++i) {
       sums[row][i] = hn::Zero(d);
-      __builtin_prefetch(c + row * strip.c_step + i * kLanes, 1);
+      __builtin_prefetch(c + place_of(row, i), 1);
     }
   }
   const float* b = strip.panel;
@@ -107,18 +109,24 @@ void multiply_rows(const Strip& strip, int64_t first, Fetcher& fetcher) {
     }
   }
   const auto tail = static_cast<size_t>(strip.columns - (kVectors - 1) * kLanes);
-  const int64_t c_step = strip.c_step;
-  const bool accumulate = strip.accumulate;
+  const auto is_whole = [&](int i) { return i + 1 < kVectors || tail == kLanes; };
+  if (strip.accumulate) {
+    each_sum<kRows, kVectors>([&](int row, int i) HWY_ATTR {
+      const float* from = c + place_of(row, i);
+      sums[row][i] =
+          hn::Add(sums[row][i], is_whole(i) ? hn::LoadU(d, from) : hn::LoadN(d, from, tail));
+    });
+  }
+  if (finish != nullptr) finish_sums(sums, *finish, c_rows, column);
 #pragma GCC unroll 6
   for (int row = 0; row < kRows; ++row) {
+    float* const to = c + place_of(row, 0);
 #pragma GCC unroll 4
     for (int i = 0; i < kVectors; ++i) {
-      float* to = c + row * c_step + i * kLanes;
-      const Vector sum = sums[row][i];
-      if (i + 1 < kVectors || tail == kLanes) {
-        hn::StoreU(accumulate ? hn::Add(sum, hn::LoadU(d, to)) : sum, d, to);
+      if (is_whole(i)) {
+        hn::StoreU(sums[row][i], d, to + i * kLanes);
       } else {
-        hn::StoreN(accumulate ? hn::Add(sum, hn::LoadN(d, to, tail)) : sum, d, to, tail);
+        hn::StoreN(sums[row][i], d, to + i * kLanes, tail);
       }
     }
   }

@@ -3,8 +3,11 @@
 // float32, or the bfloat16s of two consecutive rows.
 #pragma once
 
+#include <tenon/plugin/primitive.h>
+
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "matmul_block.hpp"
@@ -15,6 +18,28 @@ inline constexpr int64_t kWordBytes = 4;
 inline constexpr int64_t kLineBytes = 64;
 // The rows whose sums are in registers together.
 inline constexpr int64_t kRowsAtOnce = 6;
+
+inline const std::byte* start_of(const tenon_operand& operand) {
+  return static_cast<const std::byte*>(operand.buffer) + operand.offset;
+}
+inline float* floats_of(const tenon_operand& operand) {
+  return static_cast<float*>(operand.buffer) + operand.offset / kWordBytes;
+}
+
+// An epilogue for whole vectors of sums, before they leave the registers:
+// min(max((sum + bias) * scale + shift + addend, low), high). Any step may be left out.
+struct Finish {
+  const float *bias, *scale, *shift;  // One for each column.
+  const float* addend;                // Laid out as the sums are.
+  std::optional<float> low, high;     // Not NaN.
+};
+
+// Where sums go: each is at `start + rows[row] + column`.
+struct Sums {
+  float* start;
+  const int64_t* rows;
+  const Finish* finish = nullptr;
+};
 
 // Memory to bring into the cache while the arithmetic runs: runs of bytes, a step apart.
 struct Upcoming {
@@ -30,8 +55,8 @@ struct Strip {
   int64_t segment_words, a_step;
   const float* panel;
   int64_t panel_step;
-  float* c;
-  int64_t c_step, columns;
+  Sums c;  // With no finish for pairs.
+  int64_t first_column, columns;
   bool accumulate;
   Upcoming upcoming;
 };

@@ -5,7 +5,7 @@
 
 namespace tenon::cpu::panels {
 
-// By constant weights in one group.
+// By constant weights: in one group, or depthwise in float32.
 extern const tenon_primitive convolution_primitive;
 // For float32 and the half types.
 extern const tenon_primitive attention_primitive;

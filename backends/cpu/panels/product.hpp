@@ -2,10 +2,7 @@
 // generated for a shape, and no sum depends on the number of rows or threads.
 #pragma once
 
-#include <memory>
-#include <tenon/plugin/matmul_shape.hpp>
-
-#include "engine/routine.hpp"
+#include "panels/destination.hpp"
 #include "panels/packing.hpp"
 
 namespace tenon::cpu::panels {
@@ -26,11 +23,12 @@ class Product {
   static bool takes(tenon_dtype dtype, const LeftFactor& left);
 
   // `right` is the launch's operand that is the right factor. If it is packed it has no batch.
-  Product(const tenon_problem& problem, plugin::MatmulShape shape, LeftFactor left, size_t right,
-          bool packed);
+  Product(const tenon_problem& problem, const plugin::MatmulShape& shape, LeftFactor left,
+          size_t right, bool packed);
 
   const Packing& packing() const { return packing_; }
-  size_t scratch_bytes() const { return workers_ * worker_words_ * kWordBytes; }
+  const Destination& destination() const { return destination_; }
+  size_t scratch_bytes() const { return shares_.workers() * worker_words_ * kWordBytes; }
   // Asks for the right factor packed. `format` tells apart the orders of its rows.
   void ask_for_packing(tenon_plan& plan, uint64_t format) const;
 
@@ -45,25 +43,22 @@ class Product {
   };
 
   void cut_depth();
-  void share_among(int threads);
   void lay_out_scratch();
 
-  plugin::MatmulShape shape_;
+  Destination destination_;
   LeftFactor left_;  // In bytes, but its segments' length is in words.
   tenon_dtype dtype_;
   size_t right_;
   bool packed_;
   Packing packing_;
-  std::shared_ptr<const Routine> epilogue_;
   std::vector<Stretch> stretches_;
-  bool sums_in_result_, transposes_result_, transposes_left_;
-  int64_t workers_ = 1, down_ = 1, across_ = 1;
+  bool transposes_left_;
+  // Those that share a right factor. Packed weights serve the whole batch, so that an image's short
+  // lines fill a tile together.
+  int64_t rows_;
+  Shares shares_;
   // Where a worker's buffers are in its scratch, after the one for a panel.
-  int64_t left_start_ = 0, sums_start_ = 0, transposed_start_ = 0, worker_words_ = 0;
+  int64_t left_start_ = 0, sums_start_ = 0, worker_words_ = 0;
 };
-
-inline const std::byte* start_of(const tenon_operand& operand) {
-  return static_cast<const std::byte*>(operand.buffer) + operand.offset;
-}
 
 }  // namespace tenon::cpu::panels
