@@ -5,6 +5,8 @@
 
 #include <bit>
 
+#include "host_pages.h"
+
 namespace tenon {
 namespace {
 
@@ -14,6 +16,14 @@ struct AddedCache {
 };
 
 constinit std::atomic<const AddedCache*> added_caches = nullptr;
+
+// Host blocks from this size on are pages. One that is cached serves any smaller request, so sizes
+// that keep changing hold no more memory than the largest does.
+constexpr size_t kLeastPages = 256 << 10;
+
+bool is_pages(Device device, size_t bytes) { return device.is_cpu() && bytes >= kLeastPages; }
+
+char* start_of(const CachingAllocator::Block& block) { return static_cast<char*>(block.buffer); }
 
 }  // namespace
 
@@ -35,11 +45,24 @@ size_t block_size_for(size_t bytes) {
 
 std::optional<CachingAllocator::Block> CachingAllocator::take(Key key) {
   const ForkSafeLock lock(mutex_);
+  const size_t wanted = key.second;
+  if (is_pages(device_, wanted)) {
+    const auto fitting = by_key_.lower_bound(key);
+    if (fitting != by_key_.end()) key = fitting->first;
+  }
   auto found = by_key_.upper_bound(key);  // The newest is likeliest to be in a cache.
   if (found == by_key_.begin() || (--found)->first != key) return std::nullopt;
-  Block block = std::move(*found->second);
-  by_age_.erase(found->second);
-  by_key_.erase(found);
+  const auto place = found->second;
+  auto entry = by_key_.extract(found);
+  Block block = std::move(*place);
+  if (is_pages(device_, block.bytes - wanted)) {
+    *place = {start_of(block) + wanted, block.bytes - wanted};
+    entry.key().second = place->bytes;
+    by_key_.insert(std::move(entry));
+    block.bytes = wanted;
+  } else {
+    by_age_.erase(place);
+  }
   cached_ -= block.bytes;
   live_ += block.bytes;
   return block;
@@ -47,14 +70,34 @@ std::optional<CachingAllocator::Block> CachingAllocator::take(Key key) {
 
 CachingAllocator::Block CachingAllocator::allocate(size_t bytes,
                                                    std::shared_ptr<StreamState> stream) {
-  const size_t size = block_size_for(bytes);
+  size_t size = block_size_for(bytes);
+  const bool in_pages = is_pages(device_, size);
+  if (in_pages) size = round_to_pages(size);
   if (auto cached = take({stream.get(), size})) return std::move(*cached);
+  if (in_pages) {
+    // The new block takes over from smaller ones. They never total more than it, so a loop settles.
+    std::list<Block> replaced;
+    ForkSafeLock lock(mutex_);
+    size_t left = size;
+    for (auto entry = by_key_.lower_bound({nullptr, kLeastPages});
+         entry != by_key_.end() && entry->second->bytes <= left; entry = by_key_.erase(entry)) {
+      left -= entry->second->bytes;
+      cached_ -= entry->second->bytes;
+      replaced.splice(replaced.end(), by_age_, entry->second);
+    }
+    lock.unlock();
+    for (const Block& block : replaced) deallocate(block);
+  }
   void* buffer = nullptr;
-  tenon_status status = call_slot(api_.allocate, device_.index(), size, &buffer);
+  const auto obtain = [&] {
+    return in_pages ? map_pages(size, &buffer)
+                    : call_slot(api_.allocate, device_.index(), size, &buffer);
+  };
+  tenon_status status = obtain();
   if (status == TENON_ERROR_OUT_OF_MEMORY) {
     empty_added_caches();
     trim(0);
-    status = call_slot(api_.allocate, device_.index(), size, &buffer);
+    status = obtain();
   }
   try {
     check_status(status);
@@ -71,6 +114,21 @@ void CachingAllocator::release(Block block) noexcept {
   std::list<Block> entry;
   ForkSafeLock lock(mutex_);
   live_ -= block.bytes;
+  if (is_pages(device_, block.bytes)) {
+    for (auto next = by_key_.lower_bound({nullptr, kLeastPages}); next != by_key_.end();) {
+      const Block& other = *next->second;
+      const bool is_before = start_of(other) + other.bytes == start_of(block);
+      const bool is_after = start_of(block) + block.bytes == start_of(other);
+      if ((!is_before && !is_after) || block.bytes + other.bytes > limit_) {
+        ++next;
+        continue;
+      }
+      block = {is_before ? other.buffer : block.buffer, block.bytes + other.bytes};
+      cached_ -= other.bytes;
+      by_age_.erase(next->second);
+      next = by_key_.erase(next);
+    }
+  }
   try {
     by_key_.emplace(Key{block.stream.get(), block.bytes}, entry.insert(entry.end(), block));
   } catch (const std::bad_alloc&) {
@@ -123,6 +181,7 @@ void CachingAllocator::drop_abandoned_streams() {
 
 void CachingAllocator::deallocate(const Block& block) const noexcept {
   if (block.stream) block.stream->drain();
+  if (is_pages(device_, block.bytes)) return unmap_pages(block.buffer, block.bytes);
   api_.deallocate(device_.index(), block.buffer);
 }
 

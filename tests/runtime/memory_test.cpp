@@ -76,6 +76,33 @@ TEST_F(Memory, AFailedResizeLeavesTheTensorAsItWas) {
   EXPECT_EQ(values_of(out), (Floats{1, 2}));
 }
 
+TEST(HostMemory, ChangingSizesKeepNoMoreThanTheLargest) {
+  const Device cpu = Device::cpu();
+  empty_cache(cpu);
+  for (int64_t step = 0; step < 200; ++step) bytes_on(cpu, kMebibyte + step * 37 % 64 * 100'000);
+  EXPECT_LE(memory_use(cpu).cached_bytes, 16 * kMebibyte);
+}
+
+TEST(HostMemory, ACachedBlockIsSplitAndJoinedAgain) {
+  const Device cpu = Device::cpu();
+  empty_cache(cpu);
+  bytes_on(cpu, 4 * kMebibyte);
+  std::vector<Tensor> parts;
+  for (int part = 0; part < 4; ++part) parts.push_back(bytes_on(cpu, kMebibyte).fill_(part));
+  EXPECT_EQ(memory_use(cpu).cached_bytes, 0);
+  parts[0] = parts[2] = {};
+  empty_cache(cpu);
+  for (const int part : {1, 3}) EXPECT_EQ(sum(parts[part]).item<int64_t>(), part * kMebibyte);
+
+  parts.clear();
+  empty_cache(cpu);
+  const void* whole = bytes_on(cpu, 3 * kMebibyte).data_ptr();
+  for (int part = 0; part < 3; ++part) parts.push_back(bytes_on(cpu, kMebibyte));
+  for (const int part : {0, 2, 1}) parts[part] = {};
+  EXPECT_EQ(bytes_on(cpu, 3 * kMebibyte).data_ptr(), whole);
+  EXPECT_EQ(memory_use(cpu).cached_bytes, 3 * kMebibyte);
+}
+
 TEST_F(Memory, AbsurdSizesAreErrors) {
   for (const Device where : {Device::cpu(), device}) {
     EXPECT_TRUE(fails_with(TENON_ERROR_OUT_OF_MEMORY, {}, [&] { bytes_on(where, INT64_MAX); }));
