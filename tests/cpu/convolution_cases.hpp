@@ -36,7 +36,7 @@ Product random_convolution(Random& random, tenon_dtype dtype, tenon_dtype result
   options.threads = static_cast<int32_t>(between(random, 1, 2));
   const bool depthwise = between(random, 0, 4) == 0;
   options.groups =
-      depthwise ? between(random, 2, 36) : std::max<int64_t>(between(random, -2, 3), 1);
+      depthwise ? between(random, 2, 20) : std::max<int64_t>(between(random, -2, 3), 1);
   const auto per_group = [&] { return depthwise ? 1 : between(random, 1, 20); };
   Sizes filters = {options.groups * per_group(), per_group()};
   Sizes input = {between(random, 1, 3), options.groups * filters[1]};

@@ -50,6 +50,16 @@ void transpose_as(std::byte* to, int64_t to_step, const std::byte* from, int64_t
   constexpr hn::CappedTag<T, 16> d;
   constexpr int64_t kSide = hn::MaxLanes(d);
   constexpr int64_t kSize = sizeof(T);
+  if (columns == 3 && rows >= kSide && to_step == 3 * kSize) {  // A picture's colours.
+    for (int64_t next_row = 0; next_row < rows; next_row += kSide) {
+      const int64_t row = std::min(next_row, rows - kSide);
+      const T* first = reinterpret_cast<const T*>(from) + row;
+      const int64_t step = from_step / kSize;
+      hn::StoreInterleaved3(hn::LoadU(d, first), hn::LoadU(d, first + step),
+                            hn::LoadU(d, first + 2 * step), d, reinterpret_cast<T*>(to) + 3 * row);
+    }
+    return;
+  }
   if (rows < kSide || columns < kSide) {
     for (int64_t row = 0; row < rows; ++row) {
       for (int64_t column = 0; column < columns; ++column) {

@@ -51,7 +51,10 @@ Sums Destination::Writer::open(Range rows, Range columns) {
   each_matrix([&](int64_t batch, Range part) {
     const int64_t first = place(result, batch, part.begin);
     const int64_t step = shape_.m.result();
-    for (int64_t row = 0; row < part.size(); ++row) *next++ = first + row * step;
+    const int64_t count = part.size();
+#pragma omp simd
+    for (int64_t row = 0; row < count; ++row) next[row] = first + row * step;
+    next += count;
   });
   return {floats_of(launch_.operands[result]), offsets_.data(), finish_ ? &*finish_ : nullptr};
 }

@@ -14,71 +14,86 @@ namespace tenon::cpu::panels::HWY_NAMESPACE {
 namespace {
 
 // The first row is stored last, so rows past a line's end can have the place of its last one.
-template <int kRows>
-HWY_INLINE void store(Vector (&sums)[kRows][1], const Sums& to, const int64_t* rows,
+template <int kRows, int kVectors>
+HWY_INLINE void store(Vector (&sums)[kRows][kVectors], const Sums& to, const int64_t* rows,
                       int64_t column) {
   if (to.finish != nullptr) finish_sums(sums, *to.finish, rows, column);
   float* const start = to.start;
 #pragma GCC unroll 8
   for (int row = kRows - 1; row >= 0; --row) {
-    hn::StoreU(sums[row][0], d, start + (rows[row] + column));
+    float* const place = start + (rows[row] + column);
+#pragma GCC unroll 2
+    for (int i = 0; i < kVectors; ++i) hn::StoreU(sums[row][i], d, place + i * kLanes);
   }
 }
 
-// Adds some consecutive taps to each place's sum. `input(i)` is the `i`th that they read.
-template <int kTaps, int kStride, class Input>
-HWY_INLINE void add_taps(Vector (&sums)[kPlacesAtOnce][1], const float* weights, int64_t step,
-                         const Input& input) {
-  Vector taps[kTaps];
-#pragma GCC unroll 7
-  for (int x = 0; x < kTaps; ++x) taps[x] = hn::LoadU(d, weights + x * step);
+// Adds some consecutive taps to each place's sums. `input(i)` is the `i`th that they read.
+template <int kTaps, int kStride, int kVectors, class Input>
+HWY_INLINE void add_taps(Vector (&sums)[kPlacesAtOnce][kVectors], const float* weights,
+                         int64_t step, const Input& input) {
+  Vector taps[kTaps][kVectors];
+  each_sum<kTaps, kVectors>(
+      [&](int x, int i) HWY_ATTR { taps[x][i] = hn::LoadU(d, weights + x * step + i * kLanes); });
 #pragma GCC unroll 32
   for (int at = 0; at < (kPlacesAtOnce - 1) * kStride + kTaps; ++at) {
-    const Vector value = hn::LoadU(d, input(at));
-#pragma GCC unroll 8
-    for (int row = 0; row < kPlacesAtOnce; ++row) {
+    const float* from = input(at);
+    each_sum<kPlacesAtOnce, kVectors>([&](int row, int i) HWY_ATTR {
       const int x = at - row * kStride;
-      if (x >= 0 && x < kTaps) sums[row][0] = hn::MulAdd(value, taps[x], sums[row][0]);
-    }
+      if (x < 0 || x >= kTaps) return;
+      sums[row][i] = hn::MulAdd(hn::LoadU(d, from + i * kLanes), taps[x][i], sums[row][i]);
+    });
   }
 }
 
-// `kTaps` is 0 for any number. The last vector of channels overlaps the one before it.
+// `kTaps` is 0 for any number.
+template <int kTaps, int kStride, int kVectors>
+HWY_INLINE void depthwise_block(const DepthwiseLine& line, int64_t first, const int64_t* rows,
+                                int64_t channel) {
+  Vector sums[kPlacesAtOnce][kVectors];
+  each_sum<kPlacesAtOnce, kVectors>([&](int row, int i) HWY_ATTR { sums[row][i] = hn::Zero(d); });
+  const float* weights = line.weights + channel;
+  const int64_t step = line.weights_step;
+  for (const int64_t segment : line.segments) {
+    const float* const* inputs = line.inputs + first * line.stride + segment;
+    int64_t x = 0;
+    const auto input = [&](int at) {
+      return inputs[kTaps != 1 ? x + at : HWY_MIN(at, line.places - 1 - first) * line.stride] +
+             channel;
+    };
+    if constexpr (kTaps > 0) {
+      add_taps<kTaps, kStride>(sums, weights, step, input);
+    } else {
+      for (; x + 7 <= line.taps; x += 7)
+        add_taps<7, kStride>(sums, weights + x * step, step, input);
+      for (; x + 3 <= line.taps; x += 3)
+        add_taps<3, kStride>(sums, weights + x * step, step, input);
+      for (; x < line.taps; ++x) add_taps<1, kStride>(sums, weights + x * step, step, input);
+    }
+    weights += line.taps * step;
+  }
+  store(sums, line.sums, rows, channel);
+}
+
+// The last vector of channels overlaps the one before it.
 template <int kTaps, int kStride>
 HWY_FLATTEN void depthwise_by(const DepthwiseLine& given) {
   const DepthwiseLine line = given;
+  const int64_t end = line.channels.end;
   for (int64_t first = 0; first < line.places; first += kPlacesAtOnce) {
-    const int64_t last = line.places - 1 - first;
-    int64_t rows[kPlacesAtOnce];
-    for (int row = 0; row < kPlacesAtOnce; ++row) {
-      rows[row] = line.sums.rows[first + HWY_MIN(row, last)];
+    const int64_t* rows = line.sums.rows + first;
+    int64_t last_rows[kPlacesAtOnce];
+    if (const int64_t left = line.places - first; left < kPlacesAtOnce) {
+      for (int row = 0; row < kPlacesAtOnce; ++row) last_rows[row] = rows[HWY_MIN(row, left - 1)];
+      rows = last_rows;
     }
-    for (int64_t next = line.channels.begin; next < line.channels.end; next += kLanes) {
-      const int64_t channel = HWY_MIN(next, line.channels.end - kLanes);
-      Vector sums[kPlacesAtOnce][1];
-      each_sum<kPlacesAtOnce, 1>([&](int row, int i) HWY_ATTR { sums[row][i] = hn::Zero(d); });
-      const float* weights = line.weights + channel;
-      for (const int64_t segment : line.segments) {
-        const float* const* inputs = line.inputs + first * line.stride + segment;
-        const int64_t step = line.weights_step;
-        if constexpr (kTaps == 1) {
-          add_taps<1, 1>(sums, weights, step,
-                         [&](int at) { return inputs[HWY_MIN(at, last) * line.stride] + channel; });
-        } else if constexpr (kTaps > 1) {
-          add_taps<kTaps, kStride>(sums, weights, step,
-                                   [&](int at) { return inputs[at] + channel; });
-        } else {
-          int64_t x = 0;
-          const auto input = [&](int at) { return inputs[x + at] + channel; };
-          for (; x + 7 <= line.taps; x += 7)
-            add_taps<7, kStride>(sums, weights + x * step, step, input);
-          for (; x + 3 <= line.taps; x += 3)
-            add_taps<3, kStride>(sums, weights + x * step, step, input);
-          for (; x < line.taps; ++x) add_taps<1, kStride>(sums, weights + x * step, step, input);
-        }
-        weights += line.taps * step;
+    int64_t channel = line.channels.begin;
+    if constexpr (kTaps > 1 && kMostVectors > 2) {
+      for (; channel + 2 * kLanes <= end; channel += 2 * kLanes) {
+        depthwise_block<kTaps, kStride, 2>(line, first, rows, channel);
       }
-      store(sums, line.sums, rows, channel);
+    }
+    for (; channel < end; channel += kLanes) {
+      depthwise_block<kTaps, kStride, 1>(line, first, rows, HWY_MIN(channel, end - kLanes));
     }
   }
 }
