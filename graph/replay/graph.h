@@ -6,6 +6,7 @@
 #include <tenon/task.h>
 
 #include <unordered_map>
+#include <unordered_set>
 
 namespace tenon::graph {
 
@@ -49,6 +50,8 @@ struct Node {
   const Operator* op = nullptr;  // For messages.
   bool removed = false;
 };
+
+using StorageSet = std::unordered_set<const StorageBody*>;
 
 // A buffer is known by its storage's address, which is what operands hold.
 struct Graph {
@@ -99,8 +102,10 @@ void separate_versions(Graph& graph);
 void remove_unused(Graph& graph);
 // Computes now whatever depends only on constants.
 void fold_constants(Graph& graph);
-// Makes the temporaries around convolutions channels-last.
-void choose_layouts(Graph& graph);
+// Gives a convolution the padding that was written around its input.
+void absorb_padding(Graph& graph);
+// Makes the temporaries around convolutions channels-last, but for those that are `fixed`.
+void choose_layouts(Graph& graph, const StorageSet& fixed);
 void fuse(Graph& graph);
 // Moves the temporaries into one for each device, sharing space among those never alive together.
 void plan_memory(Graph& graph);

@@ -1,13 +1,16 @@
 // Convolutions are fastest on channels-last data, so their neighbours are made to use it too.
 #include <deque>
 #include <map>
-#include <unordered_set>
 
 #include "graph.h"
 #include "index_map.h"
 
 namespace tenon::graph {
 namespace {
+
+// With fewer, as a picture has, the maps that make a convolution's input are faster along its
+// lines.
+constexpr int64_t kLeastChannels = 4;
 
 Shape channels_last_strides(Ints sizes) {
   Shape order{0};
@@ -68,9 +71,9 @@ std::vector<size_t> make_channels_last(Graph& graph, const Operand& image) {
 
 }  // namespace
 
-void choose_layouts(Graph& graph) {
+void choose_layouts(Graph& graph, const StorageSet& fixed) {
   std::deque<Operand> pending;
-  std::unordered_set<const StorageBody*> seen;
+  StorageSet seen = fixed;
   const auto consider = [&](const Operand& operand) {
     if (graph.buffer(operand).role == Buffer::Temporary && covers_storage(operand) &&
         seen.insert(operand.storage).second) {
@@ -80,7 +83,7 @@ void choose_layouts(Graph& graph) {
   for (const Node& node : graph.nodes) {
     if (node.is_opaque() || !node.task.is_convolution()) continue;
     const auto& operands = node.task.operands;
-    consider(operands[0]);
+    if (operands[0].sizes[1] >= kLeastChannels) consider(operands[0]);
     consider(node.task.primitive == TENON_CONVOLUTION_WEIGHT_GRADIENT ? operands[1]
                                                                       : operands.back());
   }

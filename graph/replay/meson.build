@@ -8,6 +8,7 @@ library_sources += files(
   'layouts.cpp',
   'memory_plan.cpp',
   'merge.cpp',
+  'padding.cpp',
   'recording.cpp',
   'simplify.cpp',
 )

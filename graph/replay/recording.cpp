@@ -41,6 +41,31 @@ bool any_written_overlaps(std::vector<MemoryRange>& ranges) {
   return false;
 }
 
+bool is_convolution(const Node& node) { return !node.is_opaque() && node.task.is_convolution(); }
+
+// Only its operator knows a convolution's default, so one that plugins decline in a new layout goes
+// back to the recorded one. Returns false if one is declined even then.
+bool lay_out_and_fuse(Graph& graph) {
+  if (std::ranges::none_of(graph.nodes, is_convolution)) {
+    fuse(graph);
+    return true;
+  }
+  const Graph recorded = graph;
+  for (StorageSet fixed;; graph = recorded) {
+    choose_layouts(graph, fixed);
+    fuse(graph);
+    const size_t fixed_before = fixed.size();
+    bool accepted = true;
+    for (const Node& node : graph.nodes) {
+      if (!is_convolution(node) || is_accepted(node.task)) continue;
+      accepted = false;
+      each_operand(
+          node, [&](const Operand& operand, size_t /*number*/) { fixed.insert(operand.storage); });
+    }
+    if (fixed.size() == fixed_before) return accepted;
+  }
+}
+
 void log_nodes(const Graph& graph) {
   for (const Node& node : graph.nodes) {
     const Task& task = node.task;
@@ -91,20 +116,22 @@ Recording::~Recording() {
 
 void Recording::optimise() {
   recorded_nodes = std::ssize(graph_.nodes);
-  for (const auto pass :
-       {separate_versions, remove_unused, fold_constants, choose_layouts, fuse, plan_memory}) {
+  for (const auto pass : {separate_versions, remove_unused, fold_constants, absorb_padding}) {
     pass(graph_);
   }
+  runnable_ = lay_out_and_fuse(graph_);
+  if (!runnable_) {
+    log_message(LogLevel::Warning,
+                "a function isn't replayed, since a convolution that was taken is declined once "
+                "its weights are constant");
+  }
+  plan_memory(graph_);
   replayed_nodes = std::ssize(graph_.nodes);
   for (const auto& [storage, buffer] : graph_.buffers) {
     if (buffer.role == Buffer::Temporary) workspace_bytes += storage->bytes();
     if (buffer.folded) folded_bytes += storage->bytes();
     if (buffer.role <= Buffer::Captured) external_.push_back(&buffer);
   }
-  // Only its operator knows a convolution's default, so one that is now declined can't be replayed.
-  runnable_ = std::ranges::all_of(graph_.nodes, [](const Node& node) {
-    return node.is_opaque() || !node.task.is_convolution() || is_accepted(node.task);
-  });
   capturing_device_ = Capture::device_for(graph_);
   log_message(LogLevel::Info, "recorded {} nodes, which became {} with {} bytes of workspace",
               recorded_nodes, replayed_nodes, workspace_bytes);

@@ -9,8 +9,6 @@
 namespace tenon::graph {
 namespace {
 
-using StorageSet = std::unordered_set<const StorageBody*>;
-
 void drop_outputs(Task& task, const StorageSet& needed) {
   const auto is_needed = [&](const Operand& output) { return needed.contains(output.storage); };
   if (std::all_of(task.operands.begin() + task.first_output(), task.operands.end(), is_needed))

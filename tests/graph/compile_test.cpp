@@ -1,5 +1,6 @@
 // What a replay must keep of the function, and what the passes must gain.
 #include <gtest/gtest.h>
+#include <tenon/plugins.h>
 #include <tenon/recorder.h>
 #include <tenon/tenon.h>
 
@@ -163,6 +164,45 @@ TEST(Layouts, GradientsOfConvolutionAndPoolingGiveTheSameValuesAndStrides) {
         return Outputs{avg_pool2d(of_input, {2, 2}), of_weight, of_bias};
       },
       {ramp({2, 3, 9, 8}, 8).round(), ramp({16, 3, 3, 3}, 4).round()});
+}
+
+TEST(Padding, JoinsAConvolutionIfItIsEvenZerosAroundWhatStaysTheSame) {
+  const Tensor weight = constant(ramp({8, 2, 3, 3}));
+  const auto nodes = [&](Ints amounts, double value, bool changes_source) {
+    return compare(
+        [&](Tensors x) {
+          const Tensor padded = constant_pad_nd(x[0], amounts, value);
+          if (changes_source) x[0].mul_(2);
+          return Outputs{conv2d(padded, weight, {}, {2, 1}, {2, 1})};
+        },
+        {ramp({2, 2, 5, 6})});
+  };
+  EXPECT_EQ(nodes({1, 1, 2, 2}, 0, false), 1);
+  EXPECT_GT(nodes({1, 1, 2, 2}, 3, false), 1);
+  EXPECT_GT(nodes({0, 2, 2, 2}, 0, false), 1);
+  EXPECT_GT(nodes({1, 1, 0, 1}, 0, false), 1);
+  EXPECT_GT(nodes({1, 1, 2, 2}, 0, true), 2);
+}
+
+TEST(Layouts, AConvolutionThatIsDeclinedChannelsLastIsStillReplayed) {
+  load_plugin(FIXED_PLUGIN);
+  const Tensor weight = constant(ramp({4, 4, 3, 3}, 0.2).to("fixed"));
+  compare(
+      [&](Tensors x) {
+        const Tensor dilated = conv2d(conv2d(x[0], weight), weight, {}, {1, 1}, {2, 2}, {2, 2});
+        return Outputs{conv2d(conv2d(dilated, weight), weight)};
+      },
+      {ramp({1, 4, 9, 9}).to("fixed")});
+}
+
+TEST(Constants, AVeryWideWeightIsMultipliedInParts) {
+  const int64_t columns = 8300;
+  const Tensor weight =
+      constant((arange(columns) % 7).to(DType::Float32).unsqueeze(1).repeat({1, 1024}));
+  const Tensor bias = arange(columns).to(DType::Float32);
+  const Tensor result =
+      linear(tensor({{1.0}, {2.0}}).to(DType::Float32).expand({2, 1024}), weight, bias);
+  EXPECT_TRUE(equal(result[1], weight.select(1, 0) * 2048 + bias));
 }
 
 TEST(Memory, TemporariesShareSpace) {

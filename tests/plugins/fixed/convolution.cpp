@@ -30,6 +30,11 @@ class Convolution {
   static constexpr int32_t kPrimitive = TENON_CONVOLUTION;
   static constexpr const char* kBiasTag = "convolution";
 
+  // It dilates only images whose channels are apart.
+  static bool takes(const tenon_problem& problem) {
+    return problem.dilation[0] == 1 || problem.layouts[0].strides[1] != 1;
+  }
+
   explicit Convolution(const tenon_problem& problem)
       : input_(problem.layouts[0]),
         weight_(problem.layouts[1]),

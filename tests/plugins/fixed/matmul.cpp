@@ -11,6 +11,8 @@ class Matmul {
   static constexpr int32_t kPrimitive = TENON_MATMUL;
   static constexpr const char* kBiasTag = "addmm";
 
+  static bool takes(const tenon_problem& /*problem*/) { return true; }
+
   explicit Matmul(const tenon_problem& problem)
       : shape_(problem),
         tiles_{shape_.k.size, shape_.n.size},

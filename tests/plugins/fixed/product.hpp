@@ -10,6 +10,7 @@ namespace fixed {
 
 // `Product` is made from a problem, and has:
 //   kPrimitive, and kBiasTag, which names the one epilogue that it knows;
+//   takes(problem), for any limits beyond the epilogue's;
 //   packed_elements(), and format(), which with b's layout settles the packed bytes;
 //   pack(b, tiles) and run(a, tiles, bias, result), where the bias may be null.
 template <class Product>
@@ -35,7 +36,8 @@ class ProductSlots {
 
   static tenon_status prepare(const tenon_problem* problem, tenon_plan* plan) {
     const bool has_bias = problem->formula != nullptr;
-    if (has_bias && !Signature{Product::kBiasTag, "f"}.matches(*problem->formula)) {
+    if (!Product::takes(*problem) ||
+        (has_bias && !Signature{Product::kBiasTag, "f"}.matches(*problem->formula))) {
       return TENON_DECLINED;
     }
     return tenon::plugin::guarded([&] {
