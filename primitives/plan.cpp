@@ -2,6 +2,7 @@
 #include "plan.h"
 
 #include <tenon/choices.h>
+#include <tenon/deferred_providers.h>
 #include <tenon/fork_safe_lock.h>
 #include <tenon/observer.h>
 #include <unistd.h>
@@ -175,9 +176,15 @@ const Plan* cached_plan(Ints key, const GetTask& get_task) {
   return recent->plan.get();
 }
 
-struct PackedCopies {
+struct Copies {
+  static std::shared_ptr<Copies> of(StorageBody& constant) {
+    return std::static_pointer_cast<Copies>(
+        constant.attachment([]() -> std::shared_ptr<void> { return std::make_shared<Copies>(); }));
+  }
+
   std::mutex mutex;
-  std::map<std::vector<int64_t>, Storage> by_source;
+  std::map<std::vector<int64_t>, Storage> packed;
+  Storage on_host;
   // Held while packing, so that threads pack once. A fork can't wait for that, so a child has its
   // own.
   std::map<pid_t, std::mutex> turns;
@@ -224,8 +231,15 @@ std::unique_ptr<Plan> prepare(const PrimitiveProvider& provider, Device device,
 }
 
 std::unique_ptr<Plan> prepare(Device device, tenon_problem problem, const Program* program) {
-  for (const PrimitiveProvider* provider : primitive_providers(device, problem.primitive)) {
-    if (auto plan = prepare(*provider, device, problem, program)) return plan;
+  const std::string dtype =
+      problem.layout_count != 0 ? to_string(static_cast<DType>(problem.layouts[0].dtype)) : "";
+  std::vector<const PrimitiveProvider*> asked;
+  for (const char* condition : {dtype.c_str(), "declined"}) {
+    for (const auto* provider : primitive_providers(device, problem.primitive, condition)) {
+      if (std::ranges::count(asked, provider) != 0) continue;
+      if (auto plan = prepare(*provider, device, problem, program)) return plan;
+      asked.push_back(provider);
+    }
   }
   return nullptr;
 }
@@ -261,8 +275,7 @@ void forget_plans() {
 
 Storage packed_copy(const Plan& plan, const Operand& constant) {
   StorageBody& source = *constant.storage;
-  const auto copies = std::static_pointer_cast<PackedCopies>(source.attachment(
-      []() -> std::shared_ptr<void> { return std::make_shared<PackedCopies>(); }));
+  const auto copies = Copies::of(source);
   std::vector<int64_t> key{plan.provider.load_number,
                            static_cast<int64_t>(plan.prepared.packed_format),
                            static_cast<int64_t>(constant.dtype), constant.offset};
@@ -274,7 +287,7 @@ Storage packed_copy(const Plan& plan, const Operand& constant) {
                {constant.sizes[axis], constant.sizes[axis] != 1 ? constant.strides[axis] : 0});
   }
   ForkSafeLock lock(copies->mutex);
-  Storage& packed = copies->by_source[key];
+  Storage& packed = copies->packed[key];
   if (packed) return packed;
   std::mutex& turns = copies->turns[getpid()];
   lock.unlock();
@@ -297,6 +310,18 @@ Storage packed_copy(const Plan& plan, const Operand& constant) {
   source.note_packed();
   lock.lock();
   return packed = std::move(made);
+}
+
+StorageBody* host_copy(StorageBody& constant) {
+  const auto copies = Copies::of(constant);
+  ForkSafeLock lock(copies->mutex);
+  if (copies->on_host) return copies->on_host.get();
+  lock.unlock();
+  Storage made = StorageBody::allocate(constant.bytes(), Device::cpu());
+  copy_bytes(*made, 0, constant, 0, constant.bytes());
+  lock.lock();
+  if (!copies->on_host) copies->on_host = std::move(made);
+  return copies->on_host.get();
 }
 
 }  // namespace tenon

@@ -52,6 +52,8 @@ const Plan* dense_matmul_plan(const Tensor& a, const Tensor& b, const Tensor& re
 
 // The packed copy of a constant operand that the plan asks for. It lasts as long as the constant.
 Storage packed_copy(const Plan& plan, const Operand& constant);
+// The same for work that falls back to the host.
+StorageBody* host_copy(StorageBody& constant);
 
 // The tensor itself, unless its keys keep a primitive from reading it as it is.
 Tensor plain_input(const Tensor& tensor);

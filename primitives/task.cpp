@@ -26,7 +26,34 @@ const Plan* plan_for(const Task& task) {
   return task.primitive >= TENON_SORT ? shaped_plan(task) : task.kernel->plan(task.device);
 }
 
+// A mapped weight's pages are released once it is packed, so until then it is in memory twice. A
+// large one, such as a vocabulary's, is therefore several weights, each for some of the columns.
+bool run_by_columns(const Plan& plan, const Task& task) {
+  constexpr int64_t kPartBytes = 32 << 20;
+  constexpr int64_t kUnit = 256;  // Of columns.
+  const auto bytes = static_cast<int64_t>(plan.prepared.packed_bytes);
+  if (bytes <= kPartBytes || task.primitive != TENON_MATMUL || !task.device.is_cpu()) return false;
+  const int64_t columns = task.sizes.back();
+  const int64_t parts = std::min((bytes + kPartBytes - 1) / kPartBytes, columns / kUnit);
+  if (parts < 2 || task.operands[1].strides.back() == 1) return false;
+  for (int64_t index = 1, begin = 0; index <= parts; ++index) {
+    const int64_t end = index < parts ? columns / kUnit * index / parts * kUnit : columns;
+    Task part = task;
+    part.sizes.back() = end - begin;
+    for (size_t i = 1; i < part.operands.size(); ++i) {
+      Operand& operand = part.operands[i];
+      if (operand.sizes.back() == 1) continue;
+      operand.offset += begin * operand.strides.back();
+      operand.sizes.back() = end - begin;
+    }
+    submit(part);
+    begin = end;
+  }
+  return true;
+}
+
 void run_shaped(const Plan& plan, const Task& task) {
+  if (run_by_columns(plan, task)) return;
   tenon_launch launch{.size = sizeof(tenon_launch), .parameters = task.parameters.data()};
   SmallVector<tenon_operand, 8> operands;
   for (const Operand& operand : task.operands) operands.push_back(use_operand(operand, launch));
@@ -65,8 +92,11 @@ void run_on_host(Task task) {
 
   HostMirror mirror;
   for (size_t i = 0; i < task.operands.size(); ++i) {
-    const Operand& operand = task.operands[i];
+    Operand& operand = task.operands[i];
     if (operand.storage == nullptr) continue;
+    if (i < task.first_output() && operand.storage->is_constant()) {
+      operand.storage = host_copy(*operand.storage);
+    }
     using enum HostMirror::Writes;
     const bool whole = task.primitive != TENON_SCATTER && is_dense(operand.sizes, operand.strides);
     const auto writes = whole ? All : Some;

@@ -95,9 +95,10 @@ class Loader {
   }
 
   // Opens the device's extensions that add this primitive, and those that don't say what they add.
-  void open_deferred(int device_key, std::string_view primitive) {
+  void open_deferred(int device_key, std::string_view primitive,
+                     std::optional<std::string_view> condition = {}) {
     for (const auto& [name, extension] : std::map(deferred_)) {
-      const bool adds_it = std::ranges::count(extension.primitives, primitive) != 0;
+      const bool adds_it = extension.adds(primitive, condition);
       if (find_device_key(extension.device) != device_key) continue;
       if (!adds_it && !extension.primitives.empty()) continue;
       // No plan can have been made for the primitives that it names, so none is outdated.
@@ -207,10 +208,10 @@ void open_host_plugins() {
   registry_epoch = 1;
 }
 
-void open_plugins_for(Device device, int primitive) {
+void open_plugins_for(Device device, int primitive, std::optional<std::string_view> condition) {
   open_host_plugins();
   const ForkSafeLock lock(loader().mutex);
-  loader().open_deferred(device.key(), primitive_name(primitive));
+  loader().open_deferred(device.key(), primitive_name(primitive), condition);
 }
 
 void fail_on_host(const char* primitive) {

@@ -82,4 +82,12 @@ Extension::Extension(const fs::path& library) : file(library) {
   primitives.assign(std::istream_iterator<std::string>(words), {});
 }
 
+bool Extension::adds(std::string_view primitive, std::optional<std::string_view> condition) const {
+  return std::ranges::any_of(primitives, [&](std::string_view word) {
+    const size_t colon = word.find(':');
+    return word.substr(0, colon) == primitive &&
+           (colon == std::string_view::npos || !condition || word.substr(colon + 1) == condition);
+  });
+}
+
 }  // namespace tenon

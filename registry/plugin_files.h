@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,9 +18,12 @@ std::map<std::string, std::filesystem::path> plugin_files();
 bool is_skipped(const std::string& name);
 
 // A plugin that adds to another's device has a file libtenon_<name>.extends, which names the
-// device, and then perhaps the only primitives that it adds.
+// device, and then perhaps the only primitives that it adds, each as NAME or NAME:CONDITION.
 struct Extension {
   explicit Extension(const std::filesystem::path& library);
+
+  // With no condition, on any.
+  bool adds(std::string_view primitive, std::optional<std::string_view> condition) const;
 
   std::filesystem::path file;
   std::string device;  // Empty if the plugin has no such file.

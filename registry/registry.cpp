@@ -1,5 +1,6 @@
 #include "registry.h"
 
+#include <tenon/deferred_providers.h>
 #include <tenon/device_state.h>
 #include <tenon/fork_safe_lock.h>
 #include <tenon/plugins.h>
@@ -232,7 +233,12 @@ const char* primitive_name(int primitive) {
 }
 
 std::vector<const PrimitiveProvider*> primitive_providers(Device device, int primitive) {
-  open_plugins_for(device, primitive);
+  return primitive_providers(device, primitive, std::nullopt);
+}
+
+std::vector<const PrimitiveProvider*> primitive_providers(
+    Device device, int primitive, std::optional<std::string_view> condition) {
+  open_plugins_for(device, primitive, condition);
   const ForkSafeLock lock(additions().mutex);
   std::vector<const PrimitiveProvider*> found;
   for (const auto& [key, provider] : additions().primitives) {

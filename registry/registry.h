@@ -23,8 +23,8 @@ void register_plugin(const char* plugin, const PluginParts& parts, bool outdates
 // Takes it all away again, unless some of it is in use. No other thread is in a call.
 void unregister_plugin(std::string_view name);
 
-// Opens the plugins that were waiting for this primitive to be wanted.
-void open_plugins_for(Device device, int primitive);
+// Opens the plugins that were waiting for this primitive to be wanted, on this condition or any.
+void open_plugins_for(Device device, int primitive, std::optional<std::string_view> condition);
 
 // The layer that has this bit in `ThreadState::layers`.
 const tenon_layer& layer_at(int bit);

@@ -15,5 +15,7 @@ if onednn_dep.found()
       'link_args': plugin_link_args + ['-Wl,-z,nodelete'],
     },
   }
-  extended_devices += {'onednn': 'cpu matmul convolution convolution_input_gradient convolution_weight_gradient'}
+  extended_devices += {
+    'onednn': 'cpu matmul:bfloat16 convolution:declined convolution_input_gradient convolution_weight_gradient',
+  }
 endif

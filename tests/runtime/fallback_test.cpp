@@ -1,4 +1,5 @@
 // Work that a device lacks runs on the host.
+#include <numeric>
 #include <thread>
 
 #include "mock_device.h"
@@ -54,6 +55,18 @@ TEST(Fallback, KeepsOperandsThatShareAStorageApart) {
   EXPECT_EQ(base.to_vector<double>(), (Doubles{1, 2, 3, 4, 7, 9}));
   add_(base, base);
   EXPECT_EQ(base.to_vector<double>(), (Doubles{2, 4, 6, 8, 14, 18}));
+}
+
+TEST(Fallback, DownloadsAConstantOnce) {
+  Doubles values(1000);
+  std::iota(values.begin(), values.end(), 0);
+  const Tensor table = doubles(values);
+  table.storage()->make_constant();
+  const Tensor tail = table.view_with({900}, {1}, 100);
+  EXPECT_EQ(index_select(tail, 0, integers({7, 3})).to_vector<double>(), (Doubles{107, 103}));
+  const int64_t before = mock_counter(table, "downloaded_bytes");
+  EXPECT_EQ(index_select(table, 0, integers({999})).to_vector<double>(), (Doubles{999}));
+  EXPECT_LT(mock_counter(table, "downloaded_bytes") - before, 100);
 }
 
 TEST(Fallback, ScattersIntoWhatWasThere) {

@@ -38,6 +38,7 @@ tenon_status download(int32_t index, void* stream, void* host, void* buffer, siz
                       size_t bytes) {
   return guarded([&] {
     Stream::from(stream).drain();
+    downloaded_bytes += static_cast<int64_t>(bytes);
     std::copy_n(Memory::of(index).find(buffer, offset + bytes)->data() + offset, bytes,
                 static_cast<std::byte*>(host));
   });

@@ -16,6 +16,7 @@ extern const tenon_layer* const kLayers[];
 
 inline std::atomic<int64_t> launch_count = 0;
 inline std::atomic<int64_t> graph_launch_count = 0;
+inline std::atomic<int64_t> downloaded_bytes = 0;
 inline std::atomic<int64_t> pinned_allocation_count = 0;
 
 }  // namespace mock

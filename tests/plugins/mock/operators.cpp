@@ -78,6 +78,7 @@ int64_t read_counter(std::string_view name, Memory& memory) {
   if (name == "allocations") return static_cast<int64_t>(memory.allocation_count());
   if (name == "launches") return launch_count;
   if (name == "graph_launches") return graph_launch_count;
+  if (name == "downloaded_bytes") return downloaded_bytes;
   if (name == "pinned_allocations") return pinned_allocation_count;
   if (name == "neg_kernel_calls") return neg_count;
   if (name == "layer_calls") return layer_count;
