@@ -107,6 +107,8 @@ void absorb_padding(Graph& graph);
 // Makes the temporaries around convolutions channels-last, but for those that are `fixed`.
 void choose_layouts(Graph& graph, const StorageSet& fixed);
 void fuse(Graph& graph);
+// On the host, takes a large batch through neighbouring convolutions a few samples at a time.
+void slice_batches(Graph& graph);
 // Moves the temporaries into one for each device, sharing space among those never alive together.
 void plan_memory(Graph& graph);
 

@@ -11,4 +11,5 @@ library_sources += files(
   'padding.cpp',
   'recording.cpp',
   'simplify.cpp',
+  'slices.cpp',
 )

@@ -125,6 +125,7 @@ void Recording::optimise() {
                 "a function isn't replayed, since a convolution that was taken is declined once "
                 "its weights are constant");
   }
+  slice_batches(graph_);
   plan_memory(graph_);
   replayed_nodes = std::ssize(graph_.nodes);
   for (const auto& [storage, buffer] : graph_.buffers) {

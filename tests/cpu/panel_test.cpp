@@ -166,9 +166,19 @@ TEST(Panels, DepthwiseConvolutionsOverSeveralRunsAndChunks) {
     const Product product = with_simple_epilogue(bare, 1);
     expect_everywhere(product, reference(product), 1e-6);
   }
+  const auto any_geometry = [](Random& random, tenon_dtype dtype, tenon_dtype result_dtype) {
+    Product product;
+    while (product.options.groups < 16) {
+      product = random_convolution<TENON_CONVOLUTION>(random, dtype, result_dtype);
+    }
+    product.options.b_is_constant = 1;
+    return product;
+  };
+  EXPECT_GT(check_accepted(40, TENON_FLOAT32, TENON_FLOAT32, any_geometry, reference_convolution),
+            10);
   for (const int64_t window : {3, 5, 7, 11}) {
     for (const int64_t stride : {1, 2, 3}) {
-      Product product = image_convolution(random, 1, 16, 16, 9, window, 16);
+      Product product = image_convolution(random, 1, 48, 48, 9, window, 48);
       product.options.stride[1] = stride;
       std::vector<GuardedArray>& operands = product.operands;
       operands[2].sizes = convolved_sizes(product.options, operands[0].sizes, operands[1].sizes);

@@ -205,6 +205,28 @@ TEST(Constants, AVeryWideWeightIsMultipliedInParts) {
   EXPECT_TRUE(equal(result[1], weight.select(1, 0) * 2048 + bias));
 }
 
+TEST(Memory, ALargeBatchIsConvolvedInSlicesUntilSamplesMeet) {
+  const int threads = thread_count();
+  set_thread_count(1);
+  const Tensor widen = constant(ramp({64, 2, 1, 1}, 3).round());
+  const Tensor narrow = constant(ramp({8, 64, 1, 1}, 3).round());
+  const Tensor images = ramp({5, 2, 96, 96}, 3).round();
+  for (const bool mixes : {false, true}) {
+    const auto network = [&](Tensors x) {
+      const Tensor offsets = arange(5).view({5, 1, 1, 1});
+      Tensor wide = conv2d(constant_pad_nd(x[0], {0, 1, 0, 1}) + offsets, widen).relu();
+      if (mixes) wide = wide - wide[4];
+      return Outputs{conv2d(max_pool2d(wide, {2, 2}, {1, 1}), narrow)};
+    };
+    const CompiledFunction compiled = compile(network);
+    EXPECT_TRUE(equal(compiled({images})[0], network({images})[0]));
+    if (!mixes) {
+      EXPECT_LT(compiled.statistics().workspace_bytes, 2 * 5 * 64 * 96 * 96 * 4);
+    }
+  }
+  set_thread_count(threads);
+}
+
 TEST(Memory, TemporariesShareSpace) {
   const auto deep = compile([](Tensors x) {
     Tensor value = x[0];

@@ -32,7 +32,15 @@ HWY_INLINE void each_sum(const Visit& visit) {
   }
 }
 
-// `rows` are as in `Sums`. Comparisons keep NaN, as Highway's Min and Max may not.
+// These keep NaN. Highway's Min and Max may not, but on x86 they then give their second operand.
+HWY_INLINE Vector at_least(Vector low, Vector x) {
+  return HWY_TARGET <= HWY_SSE2 ? hn::Max(low, x) : hn::IfThenElse(hn::Lt(x, low), low, x);
+}
+HWY_INLINE Vector at_most(Vector high, Vector x) {
+  return HWY_TARGET <= HWY_SSE2 ? hn::Min(high, x) : hn::IfThenElse(hn::Gt(x, high), high, x);
+}
+
+// `rows` are as in `Sums`.
 template <int kRows, int kVectors>
 HWY_INLINE void finish_sums(Vector (&sums)[kRows][kVectors], const Finish& finish,
                             const int64_t* rows, int64_t column) {
@@ -53,15 +61,11 @@ HWY_INLINE void finish_sums(Vector (&sums)[kRows][kVectors], const Finish& finis
   }
   if (finish.low) {
     const Vector low = hn::Set(d, *finish.low);
-    each([&](int row, int i) HWY_ATTR {
-      sums[row][i] = hn::IfThenElse(hn::Lt(sums[row][i], low), low, sums[row][i]);
-    });
+    each([&](int row, int i) HWY_ATTR { sums[row][i] = at_least(low, sums[row][i]); });
   }
   if (finish.high) {
     const Vector high = hn::Set(d, *finish.high);
-    each([&](int row, int i) HWY_ATTR {
-      sums[row][i] = hn::IfThenElse(hn::Gt(sums[row][i], high), high, sums[row][i]);
-    });
+    each([&](int row, int i) HWY_ATTR { sums[row][i] = at_most(high, sums[row][i]); });
   }
 }
 
