@@ -152,7 +152,7 @@ class Sweeper:
         if subject.family in PRODUCT_FAMILIES and size != "small":
             counter = FlopCounterMode(display=False)
             with contextlib.suppress(TypeError), counter:  # It misreads a few schemas.
-                call.theirs()
+                Call(call.name, call.arguments).theirs()  # It may write what `expected` holds.
             limit = max(limit, counter.get_total_flops() / self.rate(0, threads))
         describe = functools.partial(
             Case,
