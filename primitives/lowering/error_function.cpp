@@ -18,9 +18,9 @@ constexpr Fit kErfTail{kErfTail32, kErfTail64};
 
 // (x + 1/2) exp(x^2) erfc(x), which is nearly constant, in terms of (x - 3) / (x + 3). Fitted from
 // x = 1/2 to where erfc underflows: 10.5 and 28.
-constexpr double kScaledErfc32[] = {0.62650406,   -0.06781056,  -0.02378415,
-                                    0.0648217,    -0.059595305, 0.034182645,
-                                    -0.012073075, 0.0010668449, 0.0012025342};
+constexpr double kScaledErfc32[] = {0.6265040291,  -0.06781052,   -0.023781141,  0.064821236,
+                                    -0.05963719,   0.034169387,   -0.0118795335, 0.0011957857,
+                                    0.00091347564, -0.00026746234};
 constexpr double kScaledErfc64[] = {
     0.6265040291348648,      -0.06781055306229042,  -0.02378114717671692,
     0.06482257935135909,     -0.059636831708187954, 0.03415401367278701,
@@ -49,15 +49,15 @@ Expr erfc_far_from_zero(const Expr& x) {
   const Expr clamped = minimum(x, is_single(x) ? 10.5 : 28);
   const Expr t = (clamped - 3) / (clamped + 3);
   const Coefficients terms = is_single(x) ? kScaledErfc.float32 : kScaledErfc.float64;
+  const DoubleWord first = PreciseConstant{terms[0], 0}.like(x);
   const DoubleWord dividend =
-      exact_sum(constant(terms[0], x.type()), t * polynomial(t, terms.subspan(1)));
+      exact_sum(first.high, fma(t, polynomial(t, terms.subspan(1)), first.low));
   const DoubleWord divisor = exact_sum(clamped, 0.5);
   const Expr scaled = dividend.high / divisor.high;
   // What rounding lost, relative to the quotient. The dividend is within a tenth of 0.6.
   const Expr excess =
       fma(-scaled, divisor.low, fma(-scaled, divisor.high, dividend.high) + dividend.low);
-  const Expr decay = precise_exp(exact_product(-clamped, clamped));
-  return fma(scaled, decay, scaled * decay * (excess * (1 / 0.6)));
+  return precise_exp(exact_product(-clamped, clamped), {scaled, scaled * (excess * (1 / 0.6))});
 }
 
 }  // namespace
@@ -74,7 +74,9 @@ Expr lower_erf(const Expr& x) {
 
 Expr lower_erfc(const Expr& x) {
   const Expr tail = erfc_far_from_zero(abs(x));
-  return where(abs(x) < 0.5, 1 - erf_near_zero(x), where(x < 0, 2 - tail, tail));
+  const DoubleWord linear = exact_sum(1, -x);
+  const Expr near_zero = linear.high + fma(-x, kErfTail(x * x), linear.low);
+  return where(abs(x) < 0.5, near_zero, where(x < 0, 2 - tail, tail));
 }
 
 Expr lower_gelu(const Expr& x) {

@@ -41,6 +41,10 @@ constexpr double kExpTail64[] = {0.5,
                                  2.510524515390137e-08,
                                  2.0914707069613964e-09};
 constexpr Fit kExpTail{kExpTail32, kExpTail64};
+// One more term keeps expm1 within an ulp.
+constexpr double kExpm1Tail32[] = {0.5,         0.16666666,   0.041666493,
+                                   0.008333544, 0.0013932327, 0.00019763332};
+constexpr Fit kExpm1Tail{kExpm1Tail32, kExpTail64};
 
 // A product, rounded to an integer n.
 struct Rounded {
@@ -97,7 +101,7 @@ Expr lower_exp(const Expr& x) {
   return range.times_power(kExp(remainder_by_ln2(range.clamped(), range.minus_n())));
 }
 
-Expr precise_exp(const DoubleWord& x) {
+Expr precise_exp(const DoubleWord& x, const DoubleWord& factor) {
   const FullRange range(x.high);
   const DoubleWord step = kLn2.like(x.high);
   const Expr low = where(range.clamped() == x.high, x.low, 0);
@@ -105,7 +109,9 @@ Expr precise_exp(const DoubleWord& x) {
                                  fma(range.minus_n(), step.low, low));
   const DoubleWord linear = exact_sum(1, r.high);
   const Expr rest = fma(r.high * r.high, kExpTail(r.high), fma(r.low, linear.high, linear.low));
-  return range.times_power(linear.high + rest);
+  DoubleWord value{linear.high, rest};
+  if (factor.high.defined()) value = multiply(value, factor);
+  return range.times_power(value.high + value.low);
 }
 
 Expr bounded_exp2(const Expr& a, const Expr& b, int offset) {
@@ -125,8 +131,12 @@ Expr lower_expm1(const Expr& x) {
   const Expr clamped = clamp(x, -40, (exponent_bias(x) + 1.25) * ln2);
   const Rounded n = round_product(clamped, log2e, -1);
   const Expr half_power = power_from_field(n.field);
-  const Expr r = remainder_by_ln2(clamped, n.minus_n);
-  const Expr half = fma(reduced_expm1(r, 1), half_power, half_power - 0.5);
+  const DoubleWord step = kLn2.like(x);
+  const DoubleWord r = exact_sum(fma(n.minus_n, step.high, clamped), n.minus_n * step.low);
+  const DoubleWord base = exact_sum(half_power, -0.5);
+  const DoubleWord linear = exact_sum(base.high, r.high * half_power);
+  const Expr curve = fma(r.high * r.high, kExpm1Tail(r.high), fma(r.low, r.high, r.low));
+  const Expr half = linear.high + fma(curve, half_power, linear.low + base.low);
   return where(abs(x) < 0x1p-60, x, half + half);
 }
 

@@ -12,8 +12,9 @@ Expr lower_expm1(const Expr& x);
 Expr lower_tanh(const Expr& x);
 Expr lower_sigmoid(const Expr& x);
 Expr lower_gelu_tanh(const Expr& x);
+// exp(x), times the factor if there is one.
 // Within about 0.7 ulp, so a result that a float can hold comes out exactly.
-Expr precise_exp(const DoubleWord& x);
+Expr precise_exp(const DoubleWord& x, const DoubleWord& factor = {});
 // (exp(rate * x) - 1) / rate, where the rate is a signed power of two and |rate * x| < 80. It loses
 // up to |rate * x| / 2 ulp when that is positive and large.
 Expr bounded_expm1(const Expr& x, double rate);

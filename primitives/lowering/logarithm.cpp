@@ -33,6 +33,10 @@ constexpr double kLogTail64[] = {-0.5,
                                  -0.0594377125876568,
                                  0.026259864395059444};
 constexpr Fit kLogTail{kLogTail32, kLogTail64};
+// One more term keeps log1p within an ulp.
+constexpr double kLog1pTail32[] = {-0.49999988, 0.33333325,  -0.250016,  0.20002002,  -0.16608754,
+                                   0.1418115,   -0.13244762, 0.12909202, -0.076235786};
+constexpr Fit kLog1pTail{kLog1pTail32, kLogTail64};
 
 // (2 atanh(s) - 2s - 2s^3 / 3) / s^5 in terms of s^2: Taylor's series, for |s| < 0.172.
 constexpr std::array kAtanhSeries{2. / 5,  2. / 7,  2. / 9,  2. / 11, 2. / 13,
@@ -45,23 +49,23 @@ Expr with_special_values(const Expr& x, const Expr& ordinary_log) {
   return where(x > 0, where(x < kInfinity, ordinary_log, x), at_or_below_zero);
 }
 
-// log(x) + correction, where the correction is small enough to be lost if added afterwards.
-Expr corrected_log(const Expr& x, const Expr& correction) {
-  const auto [mantissa, exponent] = normalize(x, kLowestMantissa);
-  const Expr f = mantissa - 1;
-  const Expr head =
-      correction.defined() ? f + fma(f * f, kLogTail(f), correction) : fma(f * f, kLogTail(f), f);
-  return with_special_values(x, fma(exponent, kLn2.high, head));
-}
-
 }  // namespace
 
-Expr lower_log(const Expr& x) { return corrected_log(x, {}); }
+Expr lower_log(const Expr& x) {
+  const auto [mantissa, exponent] = normalize(x, kLowestMantissa);
+  const Expr f = mantissa - 1;
+  return with_special_values(x, fma(exponent, kLn2.high, fma(f * f, kLogTail(f), f)));
+}
 
 Expr lower_log1p(const Expr& x) {
   const Expr sum = x + 1;
   const Expr lost = x - (sum - 1);
-  return where(sum == 1, x, corrected_log(sum, lost / sum));
+  const auto [mantissa, exponent] = normalize(sum, kLowestMantissa);
+  const Expr f = mantissa - 1;
+  const DoubleWord whole = multiply(kLn2.like(x), exponent);
+  const DoubleWord linear = exact_sum(whole.high, f);
+  const Expr rest = fma(f * f, kLog1pTail(f), lost / sum + (linear.low + whole.low));
+  return where(sum == 1, x, with_special_values(sum, linear.high + rest));
 }
 
 DoubleWord precise_log(const Expr& x) {

@@ -42,7 +42,7 @@ TEST(Map, ClaimedFunctionsAreAccurateAndHaveTheirSpecialValues) {
                                      op == TENON_OP_FMOD ? 0 : tolerance);
     }
   }
-  EXPECT_EQ(claimed, 18);
+  EXPECT_EQ(claimed, 19);
 }
 
 TEST(Map, WidensEveryHalfFloatAndRoundsAroundEach) {

@@ -38,10 +38,10 @@ Real lgamma_scale(Real x) { return x < -1 ? 2 + std::lgamma(-x) : 0; }
 
 constexpr Case kCases[] = {
     {"exp", TENON_OP_EXP, 2.5, [](Real x, Real) { return std::exp(x); }},
-    {"expm1", TENON_OP_EXPM1, 2, [](Real x, Real) { return std::expm1(x); }},
+    {"expm1", TENON_OP_EXPM1, 1, [](Real x, Real) { return std::expm1(x); }},
     {"log", TENON_OP_LOG, 2, [](Real x, Real) { return std::log(x); }},
-    {"log1p", TENON_OP_LOG1P, 2, [](Real x, Real) { return std::log1p(x); }},
-    {"pow", TENON_OP_POW, 1.5, [](Real x, Real y) { return std::pow(x, y); }},
+    {"log1p", TENON_OP_LOG1P, 1, [](Real x, Real) { return std::log1p(x); }},
+    {"pow", TENON_OP_POW, 1, [](Real x, Real y) { return std::pow(x, y); }},
     {"fmod", TENON_OP_FMOD, 0, [](Real x, Real y) { return std::fmod(x, y); }},
     {"sin", TENON_OP_SIN, 2, [](Real x, Real) { return std::sin(x); }},
     {"cos", TENON_OP_COS, 2, [](Real x, Real) { return std::cos(x); }},
@@ -49,7 +49,7 @@ constexpr Case kCases[] = {
     {"atan2", TENON_OP_ATAN2, 2.5, [](Real y, Real x) { return std::atan2(y, x); }},
     {"tanh", TENON_OP_TANH, 3, [](Real x, Real) { return std::tanh(x); }},
     {"erf", TENON_OP_ERF, 3, [](Real x, Real) { return std::erf(x); }},
-    {"erfc", TENON_OP_ERFC, 3, [](Real x, Real) { return std::erfc(x); }},
+    {"erfc", TENON_OP_ERFC, 1.5, [](Real x, Real) { return std::erfc(x); }},
     {"lgamma", TENON_OP_LGAMMA, 4, [](Real x, Real) { return std::lgamma(x); }, lgamma_scale},
     {"sigmoid", TENON_OP_SIGMOID, 3.5, [](Real x, Real) { return 1 / (1 + std::exp(-x)); }},
     {"gelu", TENON_OP_GELU, 3.5,

@@ -1,6 +1,6 @@
 // The lowered instructions that SLEEF computes. In float32 most are left to the core, whose
 // polynomials generated code keeps in registers. SLEEF has those whose lowering is long or loops,
-// and lgamma, whose lowering has only absolute accuracy near its negative zeros.
+// and atan2 and lgamma, which it computes more exactly.
 #include <cmath>
 
 #include "interpreter/targets.hpp"
@@ -125,6 +125,7 @@ Operation for_either_float(uint16_t op) {
     case TENON_OP_SIN: return on_vectors<T, T>(sin_function());
     case TENON_OP_COS: return on_vectors<T, T>(cos_function());
     case TENON_OP_TAN: return on_vectors<T, T>(tan_function());
+    case TENON_OP_ATAN2: return on_vectors<T, T, T>(atan2_function());
     default: return nullptr;
   }
 }
@@ -141,7 +142,6 @@ Operation math(uint16_t op, tenon_dtype type) {
     case TENON_OP_LOG: return on_vectors<double, double>(log_function());
     case TENON_OP_LOG1P:
       return checked<log1p_function, double>([](double a) { return std::log1p(a); });
-    case TENON_OP_ATAN2: return on_vectors<double, double, double>(atan2_function());
     case TENON_OP_ERFC: return on_vectors<double, double>(erfc_function());
     case TENON_OP_TANH: return on_vectors<double, double>(tanh_function());
     case TENON_OP_ERF: return on_vectors<double, double>(erf_function());
