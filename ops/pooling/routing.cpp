@@ -1,5 +1,6 @@
 #include "routing.h"
 
+#include "lanes.h"
 #include "views/axes.h"
 
 namespace tenon {
@@ -14,8 +15,8 @@ Launch& add_routing(Launch& launch, const Tensor& result, const Tensor& values,
     if (run.sizes[axis + 1] == 1) run.strides[axis + 1] = run.strides[axis];
     run.sizes[axis + 1] *= std::exchange(run.sizes[axis], 1);
   }
-  launch.indexed_output(run.of(result), axis_bit(result.dim() - 1));
-  return launch.borrowing().input(values).input(places);
+  return launch.input(values).input(places).indexed_output(run.of(result),
+                                                           axis_bit(result.dim() - 1));
 }
 
 void route(Trace& t, uint8_t rule, const Expr& is_wanted) {
@@ -58,10 +59,15 @@ Tensor scatter_to_places(const Tensor& result, const Tensor& values, const Tenso
                          size_t rank, uint8_t rule) {
   require_places(places, values);
   zero_(result);
+  // In another order, lanes would write to many planes at once, or gather along short rows.
+  const bool rearranges = is_eager_host(result.device()) && values.numel() >= kFewElements;
+  const auto like_result = [&](const Tensor& x) {
+    return rearranges ? with_strides(x, image_strides(result, x.sizes(), rank)) : x;
+  };
   Launch launch(values.sizes());
-  add_routing(launch, result, values, places, rank).option(rule).scatter("unpool", [](Trace& t) {
-    route(t, static_cast<uint8_t>(t.option(0)), true);
-  });
+  add_routing(launch, result, like_result(values), like_result(places), rank)
+      .option(rule)
+      .scatter("unpool", [](Trace& t) { route(t, static_cast<uint8_t>(t.option(0)), true); });
   return result;
 }
 
