@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "graph.h"
 #include "index_map.h"
@@ -9,27 +10,75 @@ namespace {
 
 constexpr int64_t kAlignment = 256;
 
-// Hands out the lowest gap that fits, so that a few ranges stay in the caches.
+// Hands out the lowest gap that fits, so that a few ranges stay in the caches. Where there are many
+// gaps, and none of the lowest fits, it is the smallest that does.
 class Arena {
  public:
   int64_t take(int64_t bytes) {
     const int64_t length =
         checked_add(std::max<int64_t>(bytes, 1), kAlignment - 1) / kAlignment * kAlignment;
-    int64_t start = 0;
-    for (const auto& [begin, end] : taken_) {
-      if (begin - start >= length) break;
-      start = end;
-    }
+    const auto gap = gap_for(length);
+    const int64_t start = gap != gaps_.end() ? gap->first : top_;
     const int64_t end = checked_add(start, length);
-    taken_.emplace(start, end);
+    if (gap != gaps_.end()) {
+      open_gap(end, close_gap(gap));
+    } else {
+      top_ = end;
+    }
+    ends_.emplace(start, end);
     size_ = std::max(size_, end);
     return start;
   }
-  void give_back(int64_t start) { taken_.erase(start); }
+
+  void give_back(int64_t start) {
+    int64_t end = ends_.extract(start).mapped();
+    if (const auto above = gaps_.find(end); above != gaps_.end()) end = close_gap(above);
+    auto below = gaps_.lower_bound(start);
+    if (below != gaps_.begin() && (--below)->second == start) {
+      start = below->first;
+      close_gap(below);
+    }
+    if (end == top_) {
+      top_ = start;
+    } else {
+      open_gap(start, end);
+    }
+  }
+
   int64_t size() const { return size_; }
 
  private:
-  std::map<int64_t, int64_t> taken_;
+  using Gaps = std::map<int64_t, int64_t>;  // From start to end.
+  static constexpr int kLowestGaps = 64;
+
+  Gaps::iterator gap_for(int64_t length) {
+    const auto smallest = by_length_.lower_bound({length, 0});
+    if (smallest == by_length_.end()) return gaps_.end();
+    auto gap = gaps_.begin();
+    for (int tried = 0; tried < kLowestGaps; ++tried, ++gap) {
+      if (gap->second - gap->first >= length) return gap;
+    }
+    return gaps_.find(smallest->second);
+  }
+
+  void open_gap(int64_t start, int64_t end) {
+    if (start == end) return;
+    gaps_.emplace(start, end);
+    by_length_.emplace(end - start, start);
+  }
+
+  // Returns its end.
+  int64_t close_gap(Gaps::iterator gap) {
+    const auto [start, end] = *gap;
+    by_length_.erase({end - start, start});
+    gaps_.erase(gap);
+    return end;
+  }
+
+  std::unordered_map<int64_t, int64_t> ends_;  // Of the ranges that are taken.
+  Gaps gaps_;                                  // Those below `top_`.
+  std::set<std::pair<int64_t, int64_t>> by_length_;
+  int64_t top_ = 0;
   int64_t size_ = 0;
 };
 
