@@ -102,6 +102,7 @@ Recording::Recording(const CompiledFunction::Function& function, Span<Value> arg
   for (size_t i = 0; i < given.size(); ++i) {
     const Storage& storage = placeholders.at(given[i].storage().get());
     const Tensor& now = stand_ins_[i];
+    stand_in_numbers_[now.handle()] = i;
     if (storage->bytes() != given[i].storage()->bytes() || now.strides() != given[i].strides() ||
         !same_elements(now, same_view_of(storage, given[i]))) {
       throw Unrecordable("a recording can't change the shape of its arguments");
@@ -174,9 +175,8 @@ std::optional<std::vector<Boxed>> Recording::replay(Span<Value> arguments) const
   for (const Boxed& result : results_) {
     results.push_back(map_tensors(result, [&](const Tensor& tensor) {
       if (!tensor.storage()->is_placeholder()) return tensor;
-      for (size_t i = 0; i < given.size(); ++i) {
-        if (tensor.is_same(stand_ins_[i])) return *given[i];
-      }
+      const auto argument = stand_in_numbers_.find(tensor.handle());
+      if (argument != stand_in_numbers_.end()) return *given[argument->second];
       return same_view_of(Storage::share(memory.of(tensor.storage().get())), tensor);
     }));
   }

@@ -32,6 +32,7 @@ class Recording {
 
   Graph graph_;
   std::vector<Tensor> stand_ins_;  // For the arguments' tensors, in order.
+  std::unordered_map<const tenon_tensor*, size_t> stand_in_numbers_;
   std::vector<Boxed> results_;
   std::vector<const Buffer*> external_;  // Arguments and captured storages.
   bool runnable_ = true;
