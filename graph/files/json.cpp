@@ -4,7 +4,33 @@
 #include <tenon/error.h>
 #include <tenon/json_string.h>
 
+#include <algorithm>
+#include <numeric>
+
+#include "file_limits.h"
+
 namespace tenon::files {
+namespace {
+
+// An object with more members is searched by halving.
+constexpr size_t kFewMembers = 16;
+
+// A parsed value takes fifty times the room of the shortest text for one, so they are counted
+// first.
+void check_value_count(std::string_view text) {
+  if (text.size() < kMaxJsonValues) return;
+  size_t count = 1;
+  bool in_string = false;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const char letter = text[at];
+    if (letter == '\\') ++at;
+    if (letter == '"') in_string = !in_string;
+    if (!in_string && (letter == ',' || letter == '[' || letter == '{')) ++count;
+  }
+  require_within(count, kMaxJsonValues, "the number of JSON values");
+}
+
+}  // namespace
 
 struct Json::Builder {
   static void fill(Json& json, simdjson::dom::element element) {
@@ -47,16 +73,28 @@ struct Json::Builder {
       member.key_ = key;
       fill(member, value);
     }
+    if (json.children_.size() > kFewMembers) index(json.children_);
+  }
+
+  static void index(std::vector<Json>& members) {
+    std::vector<uint32_t> order(members.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, {},
+                             [&](uint32_t i) -> std::string_view { return members[i].key_; });
+    for (size_t i = 0; i < order.size(); ++i) members[i].by_key_ = order[i];
   }
 };
 
 Json Json::parse(std::string_view text) {
-  constexpr size_t kMaxDepth = 256;
+  require_within(text.size(), kMaxJsonBytes, "the JSON's size in bytes");
+  check_value_count(text);
   simdjson::dom::parser parser;
   simdjson::dom::element root;
-  simdjson::error_code error = parser.allocate(text.size(), kMaxDepth);
+  simdjson::error_code error = parser.allocate(text.size(), kMaxJsonDepth + 1);
   if (error == simdjson::SUCCESS) error = parser.parse(text.data(), text.size()).get(root);
   if (error == simdjson::MEMALLOC) throw std::bad_alloc();
+  require<FileError>(error != simdjson::DEPTH_ERROR, "the JSON's nesting is over the limit of {}",
+                     kMaxJsonDepth);
   require<FileError>(error == simdjson::SUCCESS, "invalid JSON ({})",
                      simdjson::error_message(error));
   Json json;
@@ -101,17 +139,28 @@ const std::vector<Json>& Json::members() const {
   return children_;
 }
 
-const Json* Json::find(std::string_view key) const {
-  for (const Json& member : members()) {
-    if (member.key_ == key) return member.is_null() ? nullptr : &member;
+const Json* Json::member(std::string_view key) const {
+  const std::vector<Json>& all = members();
+  if (all.size() <= kFewMembers) {
+    const auto found = std::ranges::find(all, key, &Json::key_);
+    return found != all.end() ? &*found : nullptr;
   }
-  return nullptr;
+  const auto key_at = [&](const Json& place) -> std::string_view {
+    return all[place.by_key_].key_;
+  };
+  const auto place = std::ranges::lower_bound(all, key, {}, key_at);
+  return place != all.end() && key_at(*place) == key ? &all[place->by_key_] : nullptr;
+}
+
+const Json* Json::find(std::string_view key) const {
+  const Json* found = member(key);
+  return found != nullptr && !found->is_null() ? found : nullptr;
 }
 
 const Json& Json::operator[](std::string_view key) const {
-  const Json* member = find(key);
-  require<FileError>(member != nullptr, "the JSON field '{}' is missing", key);
-  return *member;
+  const Json* found = find(key);
+  require<FileError>(found != nullptr, "the JSON field '{}' is missing", key);
+  return *found;
 }
 
 const Json& Json::choice() const {

@@ -11,7 +11,7 @@ namespace tenon::files {
 // It keeps simdjson, whose header is slow to compile, to one file.
 class Json {
  public:
-  // Nesting is bounded, so a function may recurse over the result.
+  // Size and nesting are bounded, so a function may recurse over the result.
   static Json parse(std::string_view text);
 
   bool is_null() const { return kind_ == Kind::Null; }
@@ -39,8 +39,11 @@ class Json {
   struct Builder;
 
   void expect(Kind kind, const char* description) const;
+  const Json* member(std::string_view key) const;
 
   Kind kind_ = Kind::Null;
+  // In the i-th member of a large object: which member is the i-th in the order of their keys.
+  uint32_t by_key_ = 0;
   int64_t integer_ = 0;
   double real_ = 0;
   std::string key_;

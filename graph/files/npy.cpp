@@ -1,8 +1,8 @@
 // NumPy's format: a magic string, a version, a Python dict as text, and the elements.
 #include <algorithm>
 #include <charconv>
-#include <cstring>
 
+#include "file_limits.h"
 #include "formats.h"
 #include "mapped_file.h"
 
@@ -47,6 +47,7 @@ Shape parse_shape(std::string_view text) {
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), size);
     require<FileError>(error == std::errc(), "the .npy header's shape is not a tuple of sizes");
     sizes.push_back(size);
+    require_rank(sizes.size());
     text.remove_prefix(end - text.data());
   }
   return sizes;
@@ -61,8 +62,9 @@ Tensor read_npy(std::string_view bytes) {
   require<FileError>(version >= 1 && version <= 3, ".npy version {} is not supported", version);
   const size_t length_at = kMagic.size() + 2;
   const size_t header_at = length_at + (version == 1 ? 2 : 4);
-  const std::string_view header =
-      slice(bytes, header_at, little_endian(slice(bytes, length_at, header_at - length_at)));
+  const uint64_t length = little_endian(slice(bytes, length_at, header_at - length_at));
+  require_within(length, kMaxNpyHeader, "the header's size in bytes");
+  const std::string_view header = slice(bytes, header_at, length);
 
   std::string_view description = field(header, "descr");
   description = description.substr(0, description.find_first_of("'\""));
@@ -76,7 +78,7 @@ Tensor read_npy(std::string_view bytes) {
   if (field(header, "fortran_order").starts_with("True")) std::ranges::reverse(order);
   Tensor tensor = Tensor::allocate(sizes, strides_in_order(sizes, order), dtype, Device::cpu());
   auto* elements = static_cast<char*>(tensor.data_ptr());
-  std::memcpy(elements, data.data(), data.size());
+  std::ranges::copy(data, elements);
   if (description.starts_with('>')) {
     const int64_t width = item_size(real_dtype(dtype));
     for (char* number = elements; number != elements + data.size(); number += width) {

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "context.h"
+#include "file_limits.h"
 #include "formats.h"
 #include "json.h"
 #include "mapped_file.h"
@@ -54,8 +55,10 @@ std::string_view name_of(DType wanted) {
   fail<TypeError>("safetensors can't hold {}", wanted);
 }
 
-Tensor read_tensor(const Json& entry, std::string_view data) {
+// `unclaimed` is how many bytes of the data the tensors before this one have left.
+Tensor read_tensor(const Json& entry, std::string_view data, size_t& unclaimed) {
   const DType dtype = dtype_named(entry["dtype"].string());
+  require_rank(entry["shape"].array().size());
   Shape sizes;
   for (const Json& size : entry["shape"].array()) sizes.push_back(size.integer());
   const std::vector<Json>& offsets = entry["data_offsets"].array();
@@ -65,7 +68,12 @@ Tensor read_tensor(const Json& entry, std::string_view data) {
   require<FileError>(checked_add(start, bytes) == offsets[1].integer(),
                      "{}{} needs {} bytes, but its offsets are {} and {}", dtype, sizes, bytes,
                      start, offsets[1].integer());
-  return Tensor::from_host(slice(data, start, bytes).data(), sizes, dtype);
+  const std::string_view elements = slice(data, start, bytes);
+  // Each is copied, so tensors that shared bytes could take any multiple of the file's size.
+  require<FileError>(elements.size() <= unclaimed,
+                     "the tensors overlap: they need more than the {} bytes of data", data.size());
+  unclaimed -= elements.size();
+  return Tensor::from_host(elements.data(), sizes, dtype);
 }
 
 // On the host and contiguous, with the widest elements first so that each tensor is aligned.
@@ -118,13 +126,15 @@ bool is_safetensors(std::string_view bytes) {
 std::vector<NamedTensor> read_safetensors(std::string_view bytes) {
   const std::string_view text =
       slice(bytes, kLengthBytes, little_endian(bytes.substr(0, kLengthBytes)));
+  require_within(text.size(), kMaxSafetensorsHeader, "the header's size in bytes");
   const std::string_view data = bytes.substr(kLengthBytes + text.size());
   const Json header = Json::parse(text);
   std::vector<NamedTensor> tensors;
+  size_t unclaimed = data.size();
   for (const Json& entry : header.members()) {
     if (entry.key() == kMetadata) continue;
     in_context("tensor '" + entry.key() + "'",
-               [&] { tensors.push_back({entry.key(), read_tensor(entry, data)}); });
+               [&] { tensors.push_back({entry.key(), read_tensor(entry, data, unclaimed)}); });
   }
   return tensors;
 }

@@ -4,10 +4,10 @@
 #include <miniz.h>
 
 #include <algorithm>
-#include <cstring>
 #include <map>
 
 #include "../files/context.h"
+#include "../files/file_limits.h"
 #include "../files/formats.h"
 
 namespace tenon::pt2 {
@@ -36,6 +36,15 @@ void require_zip(std::string_view bytes) {
   refuse("some other kind of file");
 }
 
+std::string_view as_text(const Storage& bytes) {
+  return {static_cast<const char*>(bytes->buffer()), static_cast<size_t>(bytes->bytes())};
+}
+
+// A stored entry is read by its compressed size, which a damaged directory may give as another.
+uint64_t expanded_size(const mz_zip_archive_file_stat& entry) {
+  return entry.m_method == 0 ? entry.m_comp_size : entry.m_uncomp_size;
+}
+
 }  // namespace
 
 class Archive::Zip {
@@ -46,20 +55,32 @@ class Archive::Zip {
     if (mz_zip_reader_init_mem(&reader_, bytes.data(), bytes.size(), 0) == MZ_FALSE) {
       fail<FileError>("the archive is truncated or damaged ({})", last_error());
     }
-    for (mz_uint index = 0; index < mz_zip_reader_get_num_files(&reader_); ++index) {
-      mz_zip_archive_file_stat entry;
-      if (mz_zip_reader_file_stat(&reader_, index, &entry) == MZ_TRUE) {
-        entries.emplace(entry.m_filename, index);
-      }
-    }
   }
   Zip(const Zip&) = delete;
   Zip& operator=(const Zip&) = delete;
   ~Zip() { mz_zip_reader_end(&reader_); }
 
-  Storage read(mz_uint index) {
+  // Entries may overlap as well as inflate, so it is their sum that is limited.
+  void list_entries() {
+    const uint64_t file_size = file_->bytes().size();
+    const uint64_t limit = files::kExpansionAllowance + files::kMaxExpansionRatio * file_size;
+    uint64_t total = 0;
+    for (mz_uint index = 0; index < mz_zip_reader_get_num_files(&reader_); ++index) {
+      mz_zip_archive_file_stat entry;
+      if (mz_zip_reader_file_stat(&reader_, index, &entry) == MZ_FALSE) continue;
+      require<FileError>(expanded_size(entry) <= limit - total,
+                         "its {} bytes expand to more than the limit of {}; if it is sound, zip it "
+                         "again without compression",
+                         file_size, limit);
+      total += expanded_size(entry);
+      entries.emplace(entry.m_filename, index);
+    }
+  }
+
+  Storage read(mz_uint index, size_t most_bytes) {
     mz_zip_archive_file_stat entry;
     mz_zip_reader_file_stat(&reader_, index, &entry);
+    files::require_within(expanded_size(entry), most_bytes, "its size in bytes");
     require<FileError>(entry.m_is_supported == MZ_TRUE,
                        "it is encrypted, or compressed with a method other than deflate");
     const std::string_view data = data_of(entry);
@@ -97,7 +118,7 @@ class Archive::Zip {
       return mapped;
     }
     Storage copy = StorageBody::allocate(size, Device::cpu());
-    std::memcpy(copy->buffer(), address, data.size());
+    std::ranges::copy(data, static_cast<char*>(copy->buffer()));
     MappedFile::drop_pages(address, size);
     copy->make_constant();
     return copy;
@@ -122,6 +143,7 @@ class Archive::Zip {
 };
 
 Archive::Archive(const std::string& path) : zip_(std::make_unique<Zip>(path)) {
+  zip_->list_entries();
   find_root();
   require<FileError>(text("archive_format") == "pt2", "its archive_format is not 'pt2'");
   const std::string version = text("archive_version");
@@ -168,19 +190,19 @@ std::weak_ptr<const MappedFile> Archive::mapping() const { return zip_->file(); 
 
 bool Archive::has(const std::string& name) const { return zip_->entries.contains(root_ + name); }
 
-Storage Archive::storage(const std::string& name) const {
+Storage Archive::storage(const std::string& name, size_t most_bytes) const {
   require<FileError>(has(name), "the archive has no entry '{}'", name);
-  return in_context(name, [&] { return zip_->read(zip_->entries.at(root_ + name)); });
+  return in_context(name, [&] { return zip_->read(zip_->entries.at(root_ + name), most_bytes); });
 }
 
 std::string Archive::text(const std::string& name) const {
-  const Storage bytes = storage(name);
-  return {static_cast<const char*>(bytes->buffer()), static_cast<size_t>(bytes->bytes())};
+  constexpr size_t kLongest = 256;
+  return std::string(as_text(storage(name, kLongest)));
 }
 
 Json Archive::json(const std::string& name) const {
-  const std::string content = text(name);
-  return in_context(name, [&] { return Json::parse(content); });
+  const Storage content = storage(name, files::kMaxJsonBytes);
+  return in_context(name, [&] { return Json::parse(as_text(content)); });
 }
 
 }  // namespace tenon::pt2

@@ -24,7 +24,7 @@ class Archive {
   // The <name> of each models/<name>.json.
   std::vector<std::string> models() const;
   // A constant on `cpu`. It borrows the mapped file if the entry is stored and aligned.
-  Storage storage(const std::string& name) const;
+  Storage storage(const std::string& name, size_t most_bytes = SIZE_MAX) const;
   Json json(const std::string& name) const;
   // It lasts as long as the archive, or any storage that borrows from it.
   std::weak_ptr<const files::MappedFile> mapping() const;
@@ -34,6 +34,7 @@ class Archive {
 
   void find_root();
   bool has(const std::string& name) const;
+  // An entry of no more than a few words.
   std::string text(const std::string& name) const;
 
   std::unique_ptr<Zip> zip_;

@@ -5,16 +5,18 @@
 #include <algorithm>
 #include <cctype>
 
+#include "../files/file_limits.h"
+
 namespace tenon::pt2 {
 
 Expression Expression::variable(size_t index) {
   Expression result;
   result.variable_ = index;
+  result.is_constant_ = false;
   return result;
 }
 
 Expression Expression::call(std::string_view function, std::vector<Expression> operands) {
-  constexpr int kMaxDepth = 500;
   Expression result;
   result.function_ = find_scalar_function(function);
   require<NotImplementedError>(result.function_ != nullptr, "the function '{}' is not supported",
@@ -22,8 +24,9 @@ Expression Expression::call(std::string_view function, std::vector<Expression> o
   if (result.spelling() == "pos" && operands.size() == 1) return std::move(operands[0]);
   for (const Expression& operand : operands) {
     result.depth_ = std::max(result.depth_, operand.depth_ + 1);
+    result.is_constant_ &= operand.is_constant_;
   }
-  require<FileError>(result.depth_ <= kMaxDepth, "it is nested too deeply");
+  files::require_at_most(result.depth_, files::kMaxExpressionDepth, "its nesting");
   result.operands_ = std::move(operands);
   return result;
 }
@@ -45,13 +48,14 @@ Scalar Expression::evaluate(Span<Scalar> variables) const {
 
 std::vector<size_t> Expression::variables() const {
   std::vector<size_t> found;
-  collect(found);
+  std::set<size_t> seen;
+  collect(found, seen);
   return found;
 }
 
-void Expression::collect(std::vector<size_t>& found) const {
-  if (variable_ && std::ranges::count(found, *variable_) == 0) found.push_back(*variable_);
-  for (const Expression& operand : operands_) operand.collect(found);
+void Expression::collect(std::vector<size_t>& found, std::set<size_t>& seen) const {
+  if (variable_ && seen.insert(*variable_).second) found.push_back(*variable_);
+  for (const Expression& operand : operands_) operand.collect(found, seen);
 }
 
 std::string_view Expression::spelling() const {
@@ -64,17 +68,27 @@ bool Expression::is_infix() const {
 }
 
 std::string Expression::text(Span<std::string> names) const {
-  if (variable_) return names[*variable_];
-  if (function_ == nullptr) return to_string(number_);
+  std::string result;
+  write(names, result);
+  return result;
+}
+
+void Expression::write(Span<std::string> names, std::string& text) const {
+  if (function_ == nullptr) {
+    text += variable_ ? names[*variable_] : to_string(number_);
+    return;
+  }
   const std::string name(spelling());
   const std::string separator = !is_infix() ? ", " : name == "*" ? name : " " + name + " ";
-  std::string joined;
+  if (!is_infix()) text += name + "(";
   for (const Expression& operand : operands_) {
-    if (!joined.empty()) joined += separator;
+    if (&operand != operands_.data()) text += separator;
     const bool bracketed = is_infix() && operand.is_infix();
-    joined += bracketed ? "(" + operand.text(names) + ")" : operand.text(names);
+    if (bracketed) text += '(';
+    operand.write(names, text);
+    if (bracketed) text += ')';
   }
-  return is_infix() ? joined : name + "(" + joined + ")";
+  if (!is_infix()) text += ')';
 }
 
 }  // namespace tenon::pt2

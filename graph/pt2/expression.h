@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <vector>
 
 #include "scalar_functions.h"
@@ -17,13 +18,15 @@ class Expression {
 
   Scalar evaluate(Span<Scalar> variables) const;
   bool is_variable() const { return variable_.has_value(); }
+  bool is_constant() const { return is_constant_; }
   // Each once.
   std::vector<size_t> variables() const;
   // "2*s40 + 1"
   std::string text(Span<std::string> names) const;
 
  private:
-  void collect(std::vector<size_t>& found) const;
+  void collect(std::vector<size_t>& found, std::set<size_t>& seen) const;
+  void write(Span<std::string> names, std::string& text) const;
   std::string_view spelling() const;
   bool is_infix() const;
 
@@ -31,7 +34,8 @@ class Expression {
   std::optional<size_t> variable_;
   const ScalarFunction* function_ = nullptr;
   std::vector<Expression> operands_;
-  int depth_ = 0;
+  uint32_t depth_ = 0;
+  bool is_constant_ = true;
 };
 
 // What a name and the accesses after it stand for. Symbol('s40') is {"s40"}, and

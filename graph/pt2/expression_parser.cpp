@@ -5,6 +5,7 @@
 #include <charconv>
 #include <limits>
 
+#include "../files/file_limits.h"
 #include "expression.h"
 
 namespace tenon::pt2 {
@@ -53,7 +54,7 @@ Expression call_of(std::string_view function, Operands... operands) {
 
 class Parser {
  public:
-  Parser(std::string_view text, const Resolver& resolve, int nesting)
+  Parser(std::string_view text, const Resolver& resolve, size_t nesting)
       : rest_(text), resolve_(resolve), nesting_(nesting) {}
 
   Expression whole() {
@@ -64,21 +65,19 @@ class Parser {
   }
 
  private:
-  static constexpr int kMaxNesting = 200;
-
   Expression conditional() {
-    const ScopedValue deeper(nesting_, nesting_ + 1);
     Expression value = binary(0);
     if (!take("if")) return value;
     Expression condition = binary(0);
     expect("else");
+    const ScopedValue deeper(nesting_, nesting_ + 1);
     return call_of("ite", std::move(condition), std::move(value), conditional());
   }
 
   // Takes the operators that bind at least this tightly.
   Expression binary(int least) {
+    files::require_at_most(nesting_, files::kMaxExpressionDepth, "its nesting");
     const ScopedValue deeper(nesting_, nesting_ + 1);
-    require<FileError>(nesting_ <= kMaxNesting, "it is nested too deeply");
     Expression left = unary();
     bool compared = false;
     while (true) {
@@ -99,7 +98,7 @@ class Parser {
     if (take("+")) return binary(kSign);
     if (take("-")) {
       Expression negated = call_of("neg", binary(kSign));
-      return negated.variables().empty() ? Expression(negated.evaluate({})) : negated;
+      return negated.is_constant() ? Expression(negated.evaluate({})) : negated;
     }
     if (take("(")) {
       Expression inner = conditional();
@@ -217,7 +216,7 @@ class Parser {
 
   std::string_view rest_;
   const Resolver& resolve_;
-  int nesting_;
+  size_t nesting_;
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "../files/context.h"
+#include "../files/file_limits.h"
 #include "confinement.h"
 #include "enums.h"
 
@@ -61,9 +62,9 @@ Operand list_of(std::vector<Operand> items) {
 
 void flatten(const Operand& operand, std::vector<Operand>& flat) {
   if (operand.value.kind != TENON_VALUE_LIST) return flat.push_back(operand);
-  for (const Operand& item : operand.items) flatten(item, flat);
+  flat.insert(flat.end(), operand.items.begin(), operand.items.end());
   if (!operand.is_literal()) return;
-  for (const Value& item : operand.value.list<Value>()) flatten(Operand::of(item), flat);
+  for (const Value& item : operand.value.list<Value>()) flat.push_back(Operand::of(item));
 }
 
 // wrap_with_autocast(device type, dtype, enabled, cached, graph, ...). A region for a type of
@@ -133,6 +134,8 @@ Operand GraphReader::read_argument(std::string_view tag, const Json& content,
   std::vector<Operand> items;
   for (const Json& item : content.array()) {
     items.push_back(read_argument(tag.substr(0, tag.size() - 1), item, named));
+    require<NotImplementedError>(items.back().value.kind != TENON_VALUE_LIST,
+                                 "a list of lists is not supported");
   }
   return list_of(std::move(items));
 }
@@ -292,6 +295,7 @@ std::vector<Operand> GraphReader::read_subgraph(const Json& graph, Span<Operand>
   require<FileError>(inputs.size() == arguments.size(),
                      "a subgraph takes {} values, but is given {}", inputs.size(),
                      arguments.size());
+  const auto deeper = go_deeper();
   Scope scope;
   for (size_t i = 0; i < inputs.size(); ++i) bind(inputs[i], arguments[i], scope);
   read_nodes(graph, scope, nodes);
@@ -303,6 +307,8 @@ std::vector<Operand> GraphReader::read_subgraph(const Json& graph, Span<Operand>
 void GraphReader::bind(const Json& argument, const Operand& value, Scope& scope) const {
   const Json& choice = argument.choice();
   read_argument(choice.key(), choice, [&](const std::string& name, const Value& /*kind*/) {
+    // Each use of the name would copy it.
+    require<FileError>(value.value.kind != TENON_VALUE_STRING, "'{}' can't be a string", name);
     return scope[name] = value;
   });
 }
@@ -317,11 +323,18 @@ void GraphReader::note_unsupported(const Json& json) {
     const Json* subgraph = input["arg"].find("as_graph");
     if (subgraph == nullptr) continue;
     const Json& graph = (*subgraph)["graph"];
+    const auto deeper = go_deeper();
     Scope scope;
     std::vector<Node> dropped;
     for (const Json& argument : graph["inputs"].array()) define(argument, scope);
     read_nodes(graph, scope, dropped);
   }
+}
+
+ScopedValue<size_t> GraphReader::go_deeper() {
+  files::require_at_most(depth_ + 1, files::kMaxSubgraphDepth,
+                         "the nesting of subgraphs and vmaps");
+  return {depth_, depth_ + 1};
 }
 
 void GraphReader::require_all_supported() const {

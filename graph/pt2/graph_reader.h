@@ -1,6 +1,8 @@
 // Turning a graph's JSON into blocks of nodes.
 #pragma once
 
+#include <tenon/thread_state.h>
+
 #include <map>
 #include <set>
 
@@ -57,12 +59,13 @@ class GraphReader {
   // Makes the name in an Argument stand for this value.
   void bind(const Json& argument, const Operand& value, Scope& scope) const;
   void note_unsupported(const Json& json);
+  ScopedValue<size_t> go_deeper();
 
   Program& program_;
   Device device_;
   std::set<std::string> unsupported_;
   std::optional<Autocast> autocast_;
-  size_t vmap_depth_ = 0;
+  size_t depth_ = 0;  // Of subgraphs and vmaps.
 };
 
 }  // namespace tenon::pt2

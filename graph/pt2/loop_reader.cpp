@@ -68,9 +68,7 @@ Node GraphReader::read_scan(const Call& call, Node::Kind kind, bool has_carried)
 // The nodes from vmap's start to its end lie in the graph itself, and are written for one slice.
 void GraphReader::read_vmap(const Json& start, Span<Json>& rest, Scope& scope,
                             std::vector<Node>& nodes) {
-  constexpr size_t kDeepest = 64;
-  require<FileError>(vmap_depth_ < kDeepest, "vmap is nested more than {} deep", kDeepest);
-  const ScopedValue deeper(vmap_depth_, vmap_depth_ + 1);
+  const auto deeper = go_deeper();
   const auto operands_of = [&](const Json& json, size_t count) {
     std::vector<Operand> operands = read_higher_order_call(json, scope).operands;
     require<FileError>(operands.size() == count && json["outputs"].array().size() == 1,

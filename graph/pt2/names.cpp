@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cctype>
 
+#include "../files/file_limits.h"
+
 namespace tenon::pt2 {
 namespace {
 
@@ -56,6 +58,10 @@ class Trees {
   }
 
   void collect(const Json& node, const Leaf& above, std::vector<Leaf>& leaves) const {
+    // Each leaf has its own copy of the keys above it.
+    size_t length = 0;
+    for (const std::string& key : above.path) length += key.size();
+    files::require_within(length, files::kMaxPortName, "the length of an input's or output's name");
     if (node.find("type") == nullptr) return leaves.push_back(above);
     const std::vector<Step> below = steps(node);
     for (size_t i = 0; i < below.size(); ++i) {
@@ -83,7 +89,9 @@ class Trees {
     const Json* context = node.find("context");
     if (context == nullptr || !context->is_string()) return {};
     if (const Json* tuple = named_tuples_ ? named_tuples_->find(context->string()) : nullptr) {
-      return listed((*tuple)["field_names"], Step::Kind::Field);
+      const Json& fields = (*tuple)["field_names"];
+      if (fields.array().size() != children(node).size()) return {};
+      return listed(fields, Step::Kind::Field);
     }
     try {
       const Json keys = Json::parse(context->string());
@@ -142,8 +150,15 @@ std::vector<Leaf> output_leaves(const Json& graph_module, size_t count) {
   return counted(std::move(leaves), count, "outputs");
 }
 
-std::optional<size_t> find_input(const Path& path, Span<Leaf> inputs,
-                                 Span<std::string> graph_names) {
+InputFinder::InputFinder(Span<Leaf> inputs, Span<std::string> graph_names) {
+  for (size_t i = 0; i < inputs.size(); ++i) by_path_[{"flat_args", std::to_string(i)}] = i;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    by_path_.emplace(inputs[i].path, i);
+    by_graph_name_.emplace(graph_names[i], i);
+  }
+}
+
+std::optional<size_t> InputFinder::operator()(const Path& path) const {
   std::vector<Path> spellings{path};
   if (path.size() >= 2) {
     // *args is listed as args_0, args_1, ..., and **kwargs by its keys alone.
@@ -152,17 +167,14 @@ std::optional<size_t> find_input(const Path& path, Span<Leaf> inputs,
     inner[0] = path[0] + "_" + path[1];
     spellings.insert(spellings.begin() + 1, inner);
   }
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (path == Path{"flat_args", std::to_string(i)}) return i;
-  }
   for (const Path& spelling : spellings) {
-    const Leaf* found = std::ranges::find(inputs, spelling, &Leaf::path);
-    if (found != inputs.end()) return found - inputs.begin();
+    const auto found = by_path_.find(spelling);
+    if (found != by_path_.end()) return found->second;
   }
   // A class that flattens itself may not record its fields' names, but the graph's names have them.
   for (const Path& spelling : spellings) {
-    const std::string* found = std::ranges::find(graph_names, mangled(spelling));
-    if (found != graph_names.end()) return found - graph_names.begin();
+    const auto found = by_graph_name_.find(mangled(spelling));
+    if (found != by_graph_name_.end()) return found->second;
   }
   return std::nullopt;
 }

@@ -1,6 +1,8 @@
 // The names that a module gives its inputs and outputs, which the graph's own have mangled.
 #pragma once
 
+#include <map>
+
 #include "../files/json.h"
 #include "expression.h"
 
@@ -16,8 +18,17 @@ struct Leaf {
 std::vector<Leaf> input_leaves(const files::Json& graph_module, size_t count);
 std::vector<Leaf> output_leaves(const files::Json& graph_module, size_t count);
 
-// Which input a guard means by `L` and then this path.
-std::optional<size_t> find_input(const Path& path, Span<Leaf> inputs,
-                                 Span<std::string> graph_names);
+class InputFinder {
+ public:
+  // The graph has one name for each leaf.
+  InputFinder(Span<Leaf> inputs, Span<std::string> graph_names);
+
+  // Which input a guard means by `L` and then this path.
+  std::optional<size_t> operator()(const Path& path) const;
+
+ private:
+  std::map<Path, size_t> by_path_;
+  std::map<std::string, size_t> by_graph_name_;
+};
 
 }  // namespace tenon::pt2

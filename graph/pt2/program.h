@@ -5,6 +5,8 @@
 #include <tenon/model.h>
 #include <tenon/operator.h>
 
+#include <map>
+
 #include "../files/mapped_file.h"
 #include "size_rules.h"
 
@@ -88,6 +90,7 @@ struct Program {
   std::vector<Weight> weights;
   std::vector<Input> inputs;
   std::vector<Port> input_ports;
+  std::map<std::string, size_t, std::less<>> inputs_by_name;  // The module's, or else the graph's.
   std::vector<Port> output_ports;
   std::vector<Mutation> mutations;
   SizeRules size_rules;

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "../files/context.h"
+#include "../files/file_limits.h"
 #include "enums.h"
 #include "graph_reader.h"
 #include "names.h"
@@ -50,6 +51,7 @@ int64_t example_value(const Json& size) {
 }
 
 Shape example_values(const Json& list) {
+  files::require_rank(list.array().size());
   Shape values;
   for (const Json& size : list.array()) values.push_back(example_value(size));
   return values;
@@ -91,6 +93,7 @@ class Reader {
     graph_reader_.read_nodes(graph(), scope_, program_.main.nodes);
     graph_reader_.require_all_supported();
     read_inputs(placeholders);
+    name_inputs();
     read_conditions();
     read_outputs();
     program_.file = archive_.mapping();
@@ -131,6 +134,7 @@ class Reader {
       const bool in_state_dict =
           kind == "parameter" || (kind == "buffer" && spec["persistent"].boolean());
       const std::string& name = spec[kind + "_name"].string();
+      weight_slots_.emplace(name, *operand.slot);
       program_.weights.push_back(
           {name, *operand.slot, (in_state_dict ? weights : constants).tensor(name)});
     }
@@ -139,6 +143,8 @@ class Reader {
   void add_input(const std::string& graph_name, const Operand& operand) {
     const size_t index = program_.inputs.size();
     const std::string name = leaves_[index].name.empty() ? graph_name : leaves_[index].name;
+    files::require_within(graph_name.size(), files::kMaxPortName, "the length of an input's name");
+    if (operand.slot) input_slots_.emplace(graph_name, *operand.slot);
     Input& input = program_.inputs.emplace_back(Input{graph_name, operand});
     SizeRules& rules = program_.size_rules;
     in_context("input '" + name + "'", [&] {
@@ -164,12 +170,20 @@ class Reader {
     });
   }
 
+  void name_inputs() {
+    const size_t count = program_.inputs.size();
+    auto& by_name = program_.inputs_by_name;
+    for (size_t i = 0; i < count; ++i) by_name.emplace(program_.input_ports[i].name, i);
+    for (size_t i = 0; i < count; ++i) by_name.emplace(program_.inputs[i].graph_name, i);
+  }
+
   Port port(const std::string& name, const std::string& graph_name, const Operand& operand) {
     Port result{.name = name, .kind = kind_of(operand.value)};
     if (operand.is_literal()) {
       result.type = to_string(operand.value);
     } else if (result.kind == Port::Kind::Tensor) {
       const Json& meta = graph()["tensor_values"][graph_name];
+      files::require_rank(meta["sizes"].array().size());
       std::vector<std::string> sizes;
       for (const Json& size : meta["sizes"].array()) {
         sizes.push_back(program_.size_rules.describe(size));
@@ -195,7 +209,8 @@ class Reader {
       graph_names.push_back(input.graph_name);
       literals.push_back(input.operand.value);
     }
-    const auto find = [&](const Path& path) { return find_input(path, leaves_, graph_names); };
+    const InputFinder finder(leaves_, graph_names);
+    const auto find = std::cref(finder);
     for (const Json& guard : guards->array()) rules.add_guard(guard.string(), find, literals);
   }
 
@@ -226,13 +241,8 @@ class Reader {
   Slot mutated_slot(const Json& spec) const {
     const std::string kind = spec.key().substr(0, spec.key().size() - kMutation.size());
     const std::string& name = spec[kind + "_name"].string();
-    if (kind == "user_input") {
-      const auto input = std::ranges::find(program_.inputs, name, &Input::graph_name);
-      if (input != program_.inputs.end() && input->operand.slot) return *input->operand.slot;
-    } else {
-      const auto weight = std::ranges::find(program_.weights, name, &Weight::name);
-      if (weight != program_.weights.end()) return weight->slot;
-    }
+    const std::map<std::string, Slot>& slots = kind == "user_input" ? input_slots_ : weight_slots_;
+    if (const auto found = slots.find(name); found != slots.end()) return found->second;
     fail<FileError>("the graph writes to a {} '{}' that it doesn't have", kind, name);
   }
 
@@ -243,6 +253,8 @@ class Reader {
   GraphReader graph_reader_;
   GraphReader::Scope scope_;
   std::vector<Leaf> leaves_;
+  std::map<std::string, Slot> input_slots_;
+  std::map<std::string, Slot> weight_slots_;
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "../files/context.h"
+#include "../files/file_limits.h"
 
 namespace tenon::pt2 {
 namespace {
@@ -41,16 +42,24 @@ std::string mismatch_text(const Port& port, const Value& given) {
   return fmt::format("input '{}' is {}, but the model takes {}", port.name, given, port.type);
 }
 
+// The limit is on the sum, since any number of inputs and outputs can name one size.
+Expression SizeRules::parse(const char* what, const std::string& code, const Resolver& resolve) {
+  parsed_bytes_ += code.size();
+  return in_context(quoted_start(what, code), [&] {
+    files::require_at_most(parsed_bytes_, files::kMaxExpressionBytes,
+                           "the length of all the sizes and guards");
+    return parse_expression(code, resolve);
+  });
+}
+
 Expression SizeRules::parse_size(const Json& size) {
   const Json& choice = size.choice();
   if (choice.key() == "as_int") return Expression(choice.integer());
-  const std::string& code = choice["expr_str"].string();
-  const auto symbol = [&](const Path& path) {
-    const auto index = static_cast<size_t>(std::ranges::find(names_, path[0]) - names_.begin());
-    if (index == names_.size()) names_.push_back(path[0]);
-    return Expression::variable(index);
-  };
-  return in_context(quoted_start("size", code), [&] { return parse_expression(code, symbol); });
+  return parse("size", choice["expr_str"].string(), [&](const Path& path) {
+    const auto [symbol, is_new] = symbols_.try_emplace(path[0], names_.size());
+    if (is_new) names_.push_back(path[0]);
+    return Expression::variable(symbol->second);
+  });
 }
 
 std::string SizeRules::describe(const Json& size) {
@@ -58,6 +67,7 @@ std::string SizeRules::describe(const Json& size) {
     const Expression expression = parse_size(size);
     return expression.text(names_);
   } catch (const Error&) {
+    if (parsed_bytes_ > files::kMaxExpressionBytes) throw;
     return "?";  // Only an input's size has to be understood, and `add_size` insists on that.
   }
 }
@@ -66,41 +76,46 @@ void SizeRules::add_size(size_t input, std::string_view name, std::optional<int6
                          const Json* size) {
   const size_t variable = names_.size();
   names_.push_back(axis ? fmt::format("{}.shape[{}]", name, *axis) : fmt::format("'{}'", name));
+  size_variables_[{input, axis ? std::to_string(*axis) : ""}] = variable;
   sizes_.push_back({input, axis, variable,
                     size != nullptr ? parse_size(*size) : Expression::variable(variable)});
 }
 
 void SizeRules::plan_solving() {
-  std::vector<bool> known(names_.size());
-  for (const Size& size : sizes_) known[size.variable] = true;
-  const auto unknowns = [&](const Size& size) {
-    std::vector<size_t> symbols = size.expected.variables();
-    std::erase_if(symbols, [&](size_t symbol) { return known[symbol]; });
-    return symbols;
-  };
+  std::vector<Size> given = std::exchange(sizes_, {});
+  std::vector<std::set<size_t>> unknowns(given.size());
+  std::vector<std::vector<size_t>> users(names_.size());
   // Checks come as early as they can, and a bare symbol is read before anything is solved.
-  const auto difficulty = [&](const Size& size) {
-    return size.expected.is_variable() ? unknowns(size).size() : 2 * unknowns(size).size();
+  const auto by_difficulty = [&](size_t i) {
+    return std::pair(unknowns[i].size() * (given[i].expected.is_variable() ? 1 : 2), i);
   };
-  for (auto next = sizes_.begin(); next != sizes_.end(); ++next) {
-    if (difficulty(*next) > 0) {
-      const auto easiest = std::ranges::min_element(next, sizes_.end(), {}, difficulty);
-      std::rotate(next, easiest, easiest + 1);
+  std::set<std::pair<size_t, size_t>> waiting;
+  for (size_t i = 0; i < given.size(); ++i) {
+    for (const size_t symbol : given[i].expected.variables()) {
+      if (symbol == given[i].variable) continue;
+      unknowns[i].insert(symbol);
+      users[symbol].push_back(i);
     }
-    const std::vector<size_t> symbols = unknowns(*next);
-    if (symbols.empty()) continue;
-    if (symbols.size() > 1) {
-      fail<NotImplementedError>("{} is {}, which can't be solved for its symbols",
-                                names_[next->variable], next->expected.text(names_));
-    }
-    next->solves = symbols[0];
-    known[symbols[0]] = true;
+    waiting.insert(by_difficulty(i));
   }
-}
-
-const SizeRules::Size* SizeRules::source_of(size_t symbol) const {
-  const auto found = std::ranges::find(sizes_, std::optional(symbol), &Size::solves);
-  return found == sizes_.end() ? nullptr : &*found;
+  while (!waiting.empty()) {
+    const size_t next = waiting.extract(waiting.begin()).value().second;
+    Size& size = sizes_.emplace_back(std::move(given[next]));
+    if (unknowns[next].empty()) continue;
+    if (unknowns[next].size() > 1) {
+      fail<NotImplementedError>("{} is {}, which can't be solved for its symbols",
+                                names_[size.variable], size.expected.text(names_));
+    }
+    const size_t symbol = *unknowns[next].begin();
+    size.solves = symbol;
+    sources_[symbol] = sizes_.size() - 1;
+    for (const size_t user : users[symbol]) {
+      if (user == next) continue;
+      waiting.erase(by_difficulty(user));
+      unknowns[user].erase(symbol);
+      waiting.insert(by_difficulty(user));
+    }
+  }
 }
 
 // The ranges of expressions follow from their symbols', and the graph asserts those of symbols that
@@ -129,11 +144,8 @@ std::string SizeRules::text(const Range& range) const {
 
 Expression SizeRules::guarded_size(size_t input, const std::optional<std::string>& axis,
                                    const Value& literal) const {
-  for (const Size& size : sizes_) {
-    if (size.input == input && (size.axis ? std::to_string(*size.axis) == axis : !axis)) {
-      return Expression::variable(size.variable);
-    }
-  }
+  const auto found = size_variables_.find({input, axis.value_or("")});
+  if (found != size_variables_.end()) return Expression::variable(found->second);
   require<FileError>(!axis && literal.is_scalar(), "it reads a size that the input doesn't have");
   return Expression(literal.scalar());
 }
@@ -158,11 +170,10 @@ void SizeRules::add_guard(const std::string& code,
     if (!input) fail<NotImplementedError>("it reads something other than an input's size");
     return guarded_size(*input, axis, literals[*input]);
   };
-  Expression guard =
-      in_context(quoted_start("guard", code), [&] { return parse_expression(code, resolve); });
+  Expression guard = parse("guard", code, resolve);
   if (about_memory) return;
   std::string condition = guard.text(names_);
-  if (std::ranges::count(conditions_, condition) > 0) return;
+  if (!guard_texts_.insert(condition).second) return;
   conditions_.push_back(std::move(condition));
   guards_.push_back(std::move(guard));
 }
@@ -172,7 +183,8 @@ std::string SizeRules::values_text(const Expression& expression, Span<Scalar> va
   for (const size_t variable : expression.variables()) {
     text += fmt::format("{}{} = {}", text.empty() ? ", where " : " and ", names_[variable],
                         values[variable]);
-    if (const Size* source = source_of(variable)) text += " from " + names_[source->variable];
+    const auto source = sources_.find(variable);
+    if (source != sources_.end()) text += " from " + names_[sizes_[source->second].variable];
   }
   return text;
 }
@@ -195,7 +207,7 @@ void SizeRules::check(Span<Value> inputs, Span<Port> ports) const {
   for (const Range& range : ranges_) {
     const int64_t value = values[range.symbol].integer();
     if (value >= range.least && value <= range.most) continue;
-    fail("{} with {}", mismatch(*source_of(range.symbol)), text(range));
+    fail("{} with {}", mismatch(sizes_[sources_.at(range.symbol)]), text(range));
   }
   for (const Expression& guard : guards_) {
     const auto complaint = [&] {

@@ -3,6 +3,8 @@
 
 #include <tenon/model.h>
 
+#include <map>
+
 #include "../files/json.h"
 #include "expression.h"
 
@@ -43,18 +45,24 @@ class SizeRules {
     int64_t most;
   };
 
+  Expression parse(const char* what, const std::string& code, const Resolver& resolve);
   Expression parse_size(const files::Json& size);
   Expression guarded_size(size_t input, const std::optional<std::string>& axis,
                           const Value& literal) const;
-  const Size* source_of(size_t symbol) const;
   std::string text(const Range& range) const;
   std::string values_text(const Expression& expression, Span<Scalar> values) const;
 
   std::vector<std::string> names_;  // Of the variables, which are the symbols and the sizes.
+  std::map<std::string, size_t> symbols_;
+  // The variables of the sizes, by input and axis. A number has the axis "".
+  std::map<std::pair<size_t, std::string>, size_t> size_variables_;
   std::vector<Size> sizes_;
+  std::map<size_t, size_t> sources_;  // For each symbol, which of the sizes solves it.
   std::vector<Range> ranges_;
   std::vector<Expression> guards_;
   std::vector<std::string> conditions_;
+  std::set<std::string> guard_texts_;
+  size_t parsed_bytes_ = 0;
 };
 
 // "input 'x' is float32[3, 5], but the model takes float32[s77, 4]"

@@ -1,12 +1,14 @@
 #include "weights.h"
 
 #include "../files/context.h"
+#include "../files/file_limits.h"
 #include "enums.h"
 
 namespace tenon::pt2 {
 namespace {
 
 Shape read_sizes(const Json& list) {
+  files::require_rank(list.array().size());
   Shape sizes;
   for (const Json& size : list.array()) sizes.push_back(size["as_int"].integer());
   return sizes;

@@ -180,7 +180,7 @@ DAMAGE = {
     "big-endian": replaced("byteorder", "big"),
     "archive version 1": replaced("archive_version", "1"),
     "models/model.json: invalid JSON": replaced(GRAPH, '{"graph_module": '),
-    "invalid JSON": replaced(GRAPH, "[" * 100_000 + "]" * 100_000),
+    "nesting is over the limit": replaced(GRAPH, "[" * 100_000 + "]" * 100_000),
     "'graph_module' is missing": in_json(GRAPH, lambda it: it.pop("graph_module")),
     "a token input is not supported": first_spec("input_specs", "token"),
     "a loss_output output is not supported": first_spec("output_specs", "loss_output"),

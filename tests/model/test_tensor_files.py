@@ -91,8 +91,9 @@ def array(descr="'<f4'", shape="(2,)", data=b""):
     return npy(f"{{'descr': {descr}, 'fortran_order': False, 'shape': {shape}, }}", data)
 
 
-def safetensors(data=bytes(8), **fields):
-    header = json.dumps({"x": {"dtype": "F32", "shape": [2], "data_offsets": [0, 8]} | fields})
+def safetensors(data=bytes(8), names="x", **fields):
+    entry = {"dtype": "F32", "shape": [2], "data_offsets": [0, 8]} | fields
+    header = json.dumps(dict.fromkeys(names, entry))
     return len(header).to_bytes(8, "little") + header.encode() + data
 
 
@@ -104,6 +105,7 @@ BAD_FILES = [
     (array(shape=f"({2**40}, {2**40})"), "overflows"),
     (array(shape="(-2,)"), "negative"),
     (array(shape="(2, x)"), "not a tuple of sizes"),
+    (array(shape=(1,) * 65), "rank is over the limit of 64"),
     (npy("{}"), "no 'descr'"),
     (b"\x93NUMPY\x04\x00", "version 4"),
     (safetensors(bytes(7)), "tensor 'x': the file is truncated"),
@@ -112,6 +114,8 @@ BAD_FILES = [
     (safetensors(shape=[3]), "needs 12 bytes"),
     (safetensors(data_offsets=[-8, 0]), "truncated"),
     (safetensors(shape=[2**62]), "overflows"),
+    (safetensors(shape=[1] * 64 + [2]), "rank is over the limit of 64"),
+    (safetensors(names="xy"), "tensor 'y': the tensors overlap"),
     (safetensors(dtype="F4"), "dtype F4"),
     (b"PK\x03\x04 and more", "torch.save or numpy.savez"),
     (b"1, 2, 3", "not a safetensors or .npy file"),
