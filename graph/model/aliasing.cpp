@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <set>
 
 #include "../pt2/confinement.h"
 
@@ -32,24 +33,31 @@ Aliasing::Aliasing(const Program& program)
     join(first_user.emplace(weight.tensor.storage().get(), weight.slot).first->second, weight.slot);
   }
   visit(program.main);
+  for (Slot& parent : parents_) parent = parents_[parent];
   for (const Mutation& mutation : program.mutations) written_[group(mutation.target)] = true;
 }
 
-Slot Aliasing::group(Slot slot) const {
-  while (parents_[slot] != slot) slot = parents_[slot];
+Slot Aliasing::root(Slot slot) {
+  while (parents_[slot] != slot) slot = parents_[slot] = parents_[parents_[slot]];
   return slot;
 }
 
 void Aliasing::join(Slot a, Slot b) {
-  const Slot kept = std::min(group(a), group(b));
-  const Slot merged = std::max(group(a), group(b));
+  const Slot kept = std::min(root(a), root(b));
+  const Slot merged = std::max(root(a), root(b));
   parents_[merged] = kept;
   if (written_[merged]) written_[kept] = true;
   if (addressed_[merged]) addressed_[kept] = true;
 }
 
 void Aliasing::join(const Operand& a, const Operand& b) {
-  a.for_each_slot([&](Slot x) { b.for_each_slot([&](Slot y) { join(x, y); }); });
+  std::optional<Slot> in_a;
+  std::optional<Slot> in_b;
+  a.for_each_slot([&](Slot slot) { in_a = slot; });
+  b.for_each_slot([&](Slot slot) { in_b = slot; });
+  if (!in_a || !in_b) return;
+  a.for_each_slot([&](Slot slot) { join(slot, *in_b); });
+  b.for_each_slot([&](Slot slot) { join(slot, *in_a); });
 }
 
 void Aliasing::visit(const Block& block) {
@@ -80,10 +88,10 @@ void Aliasing::visit_operator(const Node& node) {
     const Argument& argument = schema.arguments[i];
     const Operand& operand = node.operands[i];
     if (argument.written || (i < 64 && (unlisted_writes >> i & 1) != 0)) {
-      operand.for_each_slot([&](Slot slot) { written_[group(slot)] = true; });
+      operand.for_each_slot([&](Slot slot) { written_[root(slot)] = true; });
     }
     if (i == 0 && schema.function().starts_with("as_strided")) {
-      operand.for_each_slot([&](Slot slot) { addressed_[group(slot)] = true; });
+      operand.for_each_slot([&](Slot slot) { addressed_[root(slot)] = true; });
     }
     for (size_t j = 0; j < node.outputs.size(); ++j) {
       const bool annotated = argument.alias != 0 && argument.alias == schema.results[j].alias;
@@ -95,11 +103,11 @@ void Aliasing::visit_operator(const Node& node) {
 void append_mutations(Program& program, const Aliasing& aliasing) {
   std::vector<Node>& nodes = program.main.nodes;
   // A value that shares memory with a target must be taken before any target changes.
+  std::set<Slot> targets;
+  for (const Mutation& mutation : program.mutations)
+    targets.insert(aliasing.group(mutation.target));
   const auto keep_apart = [&](Operand& value) {
-    const bool at_risk = std::ranges::any_of(program.mutations, [&](const Mutation& mutation) {
-      return value.slot && aliasing.may_share(*value.slot, mutation.target);
-    });
-    if (!at_risk) return;
+    if (!value.slot || !targets.contains(aliasing.group(*value.slot))) return;
     nodes.push_back(operator_node("output", operator_named("aten::clone"), {{"self", value}}));
     value = nodes.back().outputs.emplace_back(program.new_slot(value.value));
   };

@@ -10,7 +10,8 @@ class Aliasing {
  public:
   explicit Aliasing(const Program& program);
 
-  bool may_share(Slot a, Slot b) const { return group(a) == group(b); }
+  // The same for slots that may share memory.
+  Slot group(Slot slot) const { return parents_[slot]; }
   bool is_written(Slot slot) const { return written_[group(slot)]; }
   // Whether some call reads it at strides and offsets that were fixed by the export.
   bool is_addressed(Slot slot) const { return addressed_[group(slot)]; }
@@ -18,13 +19,13 @@ class Aliasing {
   bool leaves_views() const { return leaves_views_; }
 
  private:
-  Slot group(Slot slot) const;
+  Slot root(Slot slot);
   void join(Slot a, Slot b);
   void join(const Operand& a, const Operand& b);
   void visit(const Block& block);
   void visit_operator(const Node& node);
 
-  std::vector<Slot> parents_;
+  std::vector<Slot> parents_;  // None is above its child. In the end, each is a root.
   std::vector<bool> written_;
   std::vector<bool> addressed_;
   bool leaves_views_ = false;

@@ -18,13 +18,20 @@ bool fits(const Value& value, const Value& stand_in) {
 
 }  // namespace
 
+Value Frame::operator[](Slot slot) const {
+  if (!constants_[slot].is_none()) return constants_[slot];
+  const auto found = values_.find(slot);
+  if (found == values_.end()) return {};
+  return found->second;
+}
+
 void Frame::clear(Span<Slot> slots) {
-  for (const Slot slot : slots) values_[slot] = Boxed();
+  for (const Slot slot : slots) values_.erase(slot);
 }
 
 Boxed Frame::read(const Operand& operand) const {
   if (!operand.items.empty()) return read_list(operand);
-  return Boxed(operand.slot ? (*this)[*operand.slot] : operand.value);
+  return operand.slot ? Boxed((*this)[*operand.slot]) : operand.value;
 }
 
 std::vector<Boxed> Frame::read(Span<Operand> operands) const {
@@ -85,7 +92,7 @@ std::vector<Boxed> Frame::call_operator(const Node& node) const {
       arguments.push_back(operand.value);
     } else {
       arguments.push_back(operand.slot ? (*this)[*operand.slot]
-                                       : lists.emplace_back(read_list(operand)));
+                                       : Value(lists.emplace_back(read_list(operand))));
       bound &= fits(arguments.back(), operand.value);
     }
   }

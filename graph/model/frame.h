@@ -1,6 +1,8 @@
 // The values of one run of a program, and running single calls on them.
 #pragma once
 
+#include <boost/unordered/unordered_flat_map.hpp>
+
 #include "../pt2/program.h"
 
 namespace tenon::pt2 {
@@ -8,11 +10,10 @@ namespace tenon::pt2 {
 class Frame {
  public:
   // `constants` has a value for each slot, which is None unless the slot never changes.
-  explicit Frame(Span<Boxed> constants) : constants_(constants), values_(constants.size()) {}
+  explicit Frame(Span<Boxed> constants) : constants_(constants) {}
 
-  const Value& operator[](Slot slot) const {
-    return constants_[slot].is_none() ? values_[slot] : constants_[slot];
-  }
+  // It borrows from the frame, until the slot is next set or cleared.
+  Value operator[](Slot slot) const;
   void set(Slot slot, Boxed value) { values_[slot] = std::move(value); }
   Boxed take(Slot slot) { return std::move(values_[slot]); }
   void clear(Span<Slot> slots);
@@ -30,7 +31,8 @@ class Frame {
   Boxed call_function(const Node& node) const;
 
   Span<Boxed> constants_;
-  std::vector<Boxed> values_;
+  // Each stretch of a graph makes a frame, which mustn't cost as much as the whole graph.
+  boost::unordered_flat_map<Slot, Boxed> values_;
 };
 
 }  // namespace tenon::pt2

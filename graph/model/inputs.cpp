@@ -1,6 +1,5 @@
 #include "inputs.h"
 
-#include <algorithm>
 #include <cmath>
 
 namespace tenon::pt2 {
@@ -82,12 +81,8 @@ Boxed checked(const Value& given, const Input& input, const Port& port) {
 }  // namespace
 
 std::optional<size_t> input_named(const Program& program, std::string_view name) {
-  const std::vector<Port>& ports = program.input_ports;
-  const auto port = std::ranges::find(ports, name, &Port::name);
-  if (port != ports.end()) return port - ports.begin();
-  const auto input = std::ranges::find(program.inputs, name, &Input::graph_name);
-  if (input != program.inputs.end()) return input - program.inputs.begin();
-  return std::nullopt;
+  const auto found = program.inputs_by_name.find(name);
+  return found != program.inputs_by_name.end() ? std::optional(found->second) : std::nullopt;
 }
 
 std::vector<Boxed> match_inputs(const Program& program, Span<Value> positional,

@@ -1,7 +1,7 @@
 #include <tenon/lazy_signs.h>
 #include <tenon/model.h>
 
-#include <algorithm>
+#include <boost/unordered/unordered_flat_set.hpp>
 #include <map>
 
 #include "../files/context.h"
@@ -157,10 +157,10 @@ std::vector<Boxed> Instance::call(Span<Value> positional, Span<NamedInput> named
     if (used.version() != version) given.copy_(used);
   }
   // The caller may keep an output past the next call, write to it, and read its memory.
+  boost::unordered_flat_set<const StorageBody*> in_state(state_.size());
+  for (const Tensor& tensor : state_) in_state.insert(tensor.storage().get());
   const auto belongs_to_model = [&](const Storage& storage) {
-    return storage->is_constant() || std::ranges::any_of(state_, [&](const Tensor& tensor) {
-             return tensor.storage().get() == storage.get();
-           });
+    return storage->is_constant() || in_state.contains(storage.get());
   };
   for (Boxed& output : outputs) {
     if (output.is_tensor() &&
