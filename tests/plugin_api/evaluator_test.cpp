@@ -75,6 +75,8 @@ TEST(Map, BoundsCatchAStrayGather) {
   Launch launch{{1}, {{&index}, {table.data(), {0}}, {&found}}};
   const std::vector<size_t> bytes{8, 8, 4};
   EXPECT_THROW(evaluate(TENON_MAP, guarded_lookup(false), launch.plain(), bytes), Failure);
+  index = -(int64_t{1} << 62);  // Its offset in bytes wraps to 0.
+  EXPECT_THROW(evaluate(TENON_MAP, guarded_lookup(false), launch.plain(), bytes), Failure);
 }
 
 TEST(Loop, UpdatesCarriesTogetherAndLeavesEarly) {

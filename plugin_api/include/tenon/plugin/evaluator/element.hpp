@@ -40,8 +40,12 @@ class Element {
   // The address that is `onward` elements from this one.
   std::byte* address(size_t operand, tenon_dtype dtype, int64_t onward = 0) const {
     const int size = dtype_size(dtype);
-    const int64_t byte = launch_.operands[operand].offset + (place(operand) + onward) * size;
-    if (!bounds_.empty() && (byte < 0 || static_cast<size_t>(byte) + size > bounds_[operand])) {
+    int64_t byte = 0;
+    bool wraps = __builtin_add_overflow(place(operand), onward, &byte);
+    wraps |= __builtin_mul_overflow(byte, size, &byte);
+    wraps |= __builtin_add_overflow(byte, launch_.operands[operand].offset, &byte);
+    if (!bounds_.empty() &&
+        (wraps || byte < 0 || static_cast<size_t>(byte) + size > bounds_[operand])) {
       throw Failure(TENON_ERROR_DEVICE, "out-of-bounds access to operand " +
                                             std::to_string(operand) + ": byte " +
                                             std::to_string(byte) + " of a buffer of " +
