@@ -5,6 +5,7 @@
 #include <map>
 #include <mutex>
 
+#include "formula/validate.h"
 #include "plan.h"
 
 namespace tenon {
@@ -71,6 +72,7 @@ Program trace_program(const char* tag, Formula formula, Span<Slot> signature) {
 }  // namespace
 
 const Kernel& Kernel::intern(int primitive, const Program& program) {
+  validate(primitive, program);
   std::string key = std::to_string(primitive) + "/";
   append_program(key, program);
   const ForkSafeLock lock(kernels().mutex);

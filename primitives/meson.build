@@ -7,6 +7,7 @@ library_sources += files(
   'formula/expr.cpp',
   'formula/functions.cpp',
   'formula/trace.cpp',
+  'formula/validate.cpp',
   'coalesce.cpp',
   'contiguous_map.cpp',
   'device_graph.cpp',

@@ -5,6 +5,7 @@ test(
     'accuracy_test.cpp',
     'conversions_test.cpp',
     'lowered_map.cpp',
+    'validate_test.cpp',
     dependencies: [tenon_dep, gtest_dep],
     override_options: ['optimization=1'],
   ),
