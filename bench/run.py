@@ -23,6 +23,7 @@ PARTS = [
     "startup",
     "training",
     "sparse",
+    "graph-size",
     "sweep",
 ]
 # The other libraries read these as they load.
@@ -97,6 +98,10 @@ def measure(options: argparse.Namespace) -> list[Table]:
         import sparse_products
 
         tables += sparse_products.measure(options.threads, options.rounds)
+    if "graph-size" in parts:
+        import graph_size
+
+        tables.append(graph_size.measure(options.rounds))
     return tables + model_parts.measure(options)
 
 
