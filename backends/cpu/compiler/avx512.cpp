@@ -166,14 +166,6 @@ class Avx512Code final : public RegisterCode {
     return result;
   }
 
-  void scatter(int size, Virtual base, Virtual offsets, Virtual elements, Virtual mask) override {
-    const Virtual pending = as_.copy(mask);
-    const Xbyak::Address to =
-        as_.ptr[as_.in<Reg64>(base) + as_.in<Zmm>(offsets)] | as_.in_out<Opmask>(pending);
-    size == 4 ? as_.vpscatterqd(to, as_.in<Ymm>(elements))
-              : as_.vpscatterqq(to, as_.in<Zmm>(elements));
-  }
-
   // Virtual masks have only 16 bits, so this one goes in a scratch register.
   void store_every_other(const Place& place, Virtual elements, Virtual mask) override {
     const Virtual spaced = widen(TENON_INT16, elements);

@@ -191,8 +191,13 @@ MachineCode compile(const Schedule& schedule) {
   if (host == InstructionSet::other) return {};
   // Interleaves as many packs as the registers hold, while the loops fit the instruction cache.
   constexpr int64_t kLongestLoop = 600;
-  // Two writes of a scatter may meet, so it takes its packs in order.
-  int packs = schedule.primitive == TENON_SCATTER ? 1 : NodeCode::kMostPacks;
+  // Two writes of a scatter may meet, so it takes its packs in order, unless one only sets a flag.
+  const auto writes_values = [&](const Node& node) {
+    return node.op == kOpScatter &&
+           (node.rule != TENON_SCATTER_SET || schedule.nodes[node.a].op != TENON_OP_CONST ||
+            schedule.nodes[node.b].varying || schedule.access[node.imm] != Access::broadcast);
+  };
+  int packs = std::ranges::count_if(schedule.nodes, writes_values) > 1 ? 1 : NodeCode::kMostPacks;
   while (packs > 1 &&
          packs * std::ranges::count_if(schedule.nodes, &Node::varying) > kLongestLoop) {
     packs /= 2;

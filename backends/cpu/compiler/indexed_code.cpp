@@ -95,7 +95,7 @@ Pack NodeCode::gather(const Node& node, Columns columns) {
     packs_.assign(result, operands_.gather(node.imm, columns, held_[node.a].line));
   } else if (node_at(node.a).varying) {
     packs_.assign(result, operands_.gather(node.imm, columns, pack(node.a, columns.index),
-                                           !held_[node.a].follows_data));
+                                           !held_[node.a].follows_data && !group_.live));
   } else {
     packs_.assign(result, operands_.load(node.imm, columns, scalar(node.a)));
   }
@@ -103,44 +103,66 @@ Pack NodeCode::gather(const Node& node, Columns columns) {
   return result;
 }
 
-void NodeCode::scatter(const Node& node, Columns columns) {
+void NodeCode::scatter(const Node& node) {
   const tenon_dtype dtype = schedule_.dtypes[node.imm];
   const tenon_dtype type = plugin::value_type(dtype);
+  const bool sets = node.rule == TENON_SCATTER_SET;
+  MemoryCode memory = operands_.memory(node.imm);
   const auto updated = [&](PackCode code, Pack stored, Pack values) {
     const uint16_t op = instruction_for(node.rule, type);
     return code.narrow(dtype, code.compute(op, type, code.widen(dtype, stored), values));
   };
-  const Pack values = pack(node.a, columns.index);
-  const bool sets = node.rule == TENON_SCATTER_SET;
-  MemoryCode memory = operands_.memory(node.imm);
-  Label skip;
-  skip_unless(node.c, columns, skip);
   // No two columns meet.
-  const auto write_run = [&](const Place& place) {
-    memory.store(place,
-                 sets ? as_stored(node.a, dtype, columns.index)
-                      : updated(packs_, memory.load(place, columns.live), values),
-                 columns.live);
+  const auto write_run = [&](const Place& place, const Columns& columns) {
+    memory.store(
+        place,
+        sets ? as_stored(node.a, dtype, columns.index)
+             : updated(packs_, memory.load(place, columns.live), pack(node.a, columns.index)),
+        columns.live);
   };
-  if (!node_at(node.b).varying && schedule_.access[node.imm] == Access::contiguous) {
-    write_run(operands_.place_of(node.imm, columns, scalar(node.b)));
-  } else {
-    const auto [base, offsets] = operands_.reach(node.imm, columns, pack(node.b, columns.index));
-    if (node_at(node.b).varying && !held_[node.b].follows_data) {
-      Label scattered;
-      write_run(memory.find_run(base, offsets, columns.live, scattered));
-      as_.jump(Assembler::Condition::always, skip);
-      as_.bind(scattered);
+  const auto stage = [&](int index, Pack offsets) {
+    memory.stage(index, offsets,
+                 sets ? as_stored(node.a, dtype, index) : packs_.narrow(type, pack(node.a, index)),
+                 plugin::dtype_size(sets ? dtype : type));
+  };
+
+  const bool stages_first = held_[node.b].follows_data;
+  std::array<Virtual, kMostPacks> bases;
+  for (int index = 0; stages_first && index < group_.packs; ++index) {
+    const auto [base, offsets] =
+        operands_.reach(node.imm, {group_.column, index}, pack(node.b, index));
+    bases[index] = base;
+    stage(index, offsets);
+  }
+  for (int index = 0; index < group_.packs; ++index) {
+    Columns columns{group_.column, index, group_.live};
+    Label skip;
+    skip_unless(node.c, columns, skip);
+    if (!node_at(node.b).varying && schedule_.access[node.imm] == Access::contiguous) {
+      write_run(operands_.place_of(node.imm, columns, scalar(node.b)), columns);
+      as_.bind(skip);
+      continue;
+    }
+    if (!stages_first) {
+      const auto [base, offsets] = operands_.reach(node.imm, columns, pack(node.b, index));
+      if (node_at(node.b).varying) {
+        Label scattered;
+        write_run(memory.find_run(base, offsets, columns.live, scattered), columns);
+        as_.jump(Assembler::Condition::always, skip);
+        as_.bind(scattered);
+      }
+      bases[index] = base;
+      stage(index, offsets);
     }
     if (sets) {
-      memory.scatter(base, offsets, as_stored(node.a, dtype, columns.index), columns.live);
+      memory.scatter(index, bases[index], columns.live);
     } else {
-      memory.update(base, offsets, type, values, columns.live, [&](Pack stored, Pack value) {
+      memory.update(index, bases[index], type, columns.live, [&](Pack stored, Pack value) {
         return updated(PackCode(registers_, true), stored, value);
       });
     }
+    as_.bind(skip);
   }
-  as_.bind(skip);
 }
 
 }  // namespace tenon::cpu

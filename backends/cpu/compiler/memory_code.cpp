@@ -51,7 +51,8 @@ Pack MemoryCode::load(const Place& place, Virtual mask) {
 void MemoryCode::store(const Place& place, Pack elements, Virtual mask) {
   if (mask && !registers_.can_mask(size_)) {
     const Virtual base = address_of(place);
-    return scatter(base, to_bytes(packs_.lane_numbers()), elements, mask);
+    stage(0, to_bytes(packs_.lane_numbers()), elements, size_);
+    return scatter(0, base, mask);
   }
   store_register(place, elements.low, mask, false);
   if (size_ == 8) store_register(place + as_.vector_bytes(), elements.high, mask, true);
@@ -99,9 +100,8 @@ Pack MemoryCode::load_alternate(const Place& place, Virtual mask) {
 void MemoryCode::store_alternate(const Place& place, Pack elements, Virtual mask) {
   // AVX2's masked store is microcoded on many of AMD's processors.
   if (as_.lanes() < kPack) {
-    const Virtual base = address_of(place);
-    return scatter(base, MemoryCode(registers_, 2 * size_).to_bytes(packs_.lane_numbers()),
-                   elements, mask);
+    const Virtual address = address_of(place);
+    return store_spaced(address, as_.constant(Bank::general, int64_t{2} * size_), elements, mask);
   }
   const Pack spaced = packs_.cast(TENON_INT32, TENON_INT64, elements);
   registers_.store_masked(size_, place, spaced.low, alternate_mask(mask, false));

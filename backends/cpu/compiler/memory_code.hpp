@@ -26,9 +26,12 @@ class MemoryCode {
 
   // Each lane is its INT64 `offsets` bytes from the address in `base`.
   Pack gather(Virtual base, Pack offsets, Virtual mask);
-  void scatter(Virtual base, Pack offsets, Pack elements, Virtual mask);
-  // Replaces each of those in turn by `change(element, value)`, whose first lanes alone matter.
-  void update(Virtual base, Pack offsets, tenon_dtype type, Pack values, Virtual mask,
+  // Writes go lane by lane, from one of a few slots in the frame. They are faster if it was filled
+  // a while before. Its `elements` have `size` bytes. A mask isn't empty.
+  void stage(int slot, Pack offsets, Pack elements, int size);
+  void scatter(int slot, Virtual base, Virtual mask);
+  // Replaces each in turn by `change(element, value)`, whose first lanes alone matter.
+  void update(int slot, Virtual base, tenon_dtype type, Virtual mask,
               const std::function<Pack(Pack, Pack)>& change);
   // The place of lane 0, if the elements are consecutive. Otherwise it jumps.
   Place find_run(Virtual base, Pack offsets, Virtual mask, Label& scattered);
@@ -39,7 +42,8 @@ class MemoryCode {
   // second one that is known not to be simple. `ramp` is optional, and has each lane's distance.
   Pack load_any_step(Virtual address, Virtual step, Virtual mask);
   Pack load_spaced(Virtual address, Virtual step, Virtual mask, Pack ramp = {});
-  void store_spaced(Virtual address, Virtual step, Pack elements, Virtual mask, Pack ramp);
+  // The mask is a row's ragged end.
+  void store_spaced(Virtual address, Virtual step, Pack elements, Virtual mask);
 
   // From INT64 counts of elements.
   Pack to_bytes(Pack counts);
@@ -54,8 +58,8 @@ class MemoryCode {
   Virtual pick_from_window(Virtual base, Pack offsets, Virtual mask, Label& far);
   Pack load_reversed(Virtual address, Virtual mask);
   Pack pick_from_run(Virtual address, Virtual step, Virtual mask);
-  void scatter_by_lanes(Virtual base, Pack offsets, Pack elements, Virtual mask);
-  void for_each_lane(Pack offsets, Virtual mask, int size,
+  void move_element(const Place& to, const Place& from);
+  void for_each_lane(int slot, Virtual mask, int size,
                      const std::function<void(const Place&, Virtual)>& body);
   Pack in_lanes(Virtual scalar, tenon_dtype type = TENON_INT64);
   Virtual or_all(Virtual mask);

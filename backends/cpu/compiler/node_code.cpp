@@ -92,6 +92,7 @@ void NodeCode::emit_node(Value value) {
       }
       test_any(node.a, false);
       return as_.jump(Condition::nonzero, failures_[node.imm]);
+    case kOpScatter: return scatter(node);
     case TENON_OP_SELECT:
       emit_arm(value, true);
       emit_arm(value, false);
@@ -219,7 +220,6 @@ Pack NodeCode::emit_pack(Value value, int index) {
     case kOpStore:
       operands_.store(node.imm, columns, as_stored(node.a, schedule_.dtypes[node.imm], index));
       return {};
-    case kOpScatter: scatter(node, columns); return {};
     case kOpKeep:
       operands_.keep(node.imm, node_at(node.a).type, columns, pack(node.a, index));
       return {};

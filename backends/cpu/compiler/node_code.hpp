@@ -85,7 +85,7 @@ class NodeCode {
   void find_lines();
   Line compute_line(const Node& node);
   Pack gather(const Node& node, Columns columns);
-  void scatter(const Node& node, Columns columns);
+  void scatter(const Node& node);
   void skip_unless(Value mask, Columns& columns, Label& skip);
 
   const Node& node_at(Value value) const { return schedule_.nodes[value]; }

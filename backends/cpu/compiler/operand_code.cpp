@@ -45,6 +45,7 @@ OperandCode::OperandCode(RegisterCode& registers, const Schedule& schedule, Virt
 
 bool OperandCode::needs_ramp(const Node& node) const {
   const Access access = schedule_.access[node.imm];
+  if (node.op == kOpStore) return false;
   return node.varying && (access == Access::broadcast || access == Access::strided ||
                           node.op == TENON_OP_POSITION ||
                           (node.op == TENON_OP_GATHER && schedule_.nodes[node.a].varying) ||
@@ -138,8 +139,7 @@ void OperandCode::store(int64_t operand, const Columns& columns, Pack elements) 
     case Access::broadcast: return memory(operand).store_first({row(operand)}, elements);
     case Access::strided: {
       const Virtual address = address_of(operand, columns);
-      return memory(operand).store_spaced(address, column_step(operand), elements, columns.live,
-                                          operands_[operand].ramp);
+      return memory(operand).store_spaced(address, column_step(operand), elements, columns.live);
     }
   }
 }

@@ -79,9 +79,6 @@ class RegisterCode {
                        Virtual /*mask*/) {
     return {};
   }
-  // As `gather`, in the order of the lanes.
-  virtual void scatter(int /*size*/, Virtual /*base*/, Virtual /*offsets*/, Virtual /*elements*/,
-                       Virtual /*mask*/) {}
   // Elements of 2 bytes, to every other place.
   virtual void store_every_other(const Place& /*place*/, Virtual /*elements*/, Virtual /*mask*/) {}
 

@@ -7,45 +7,55 @@ namespace {
 
 using Condition = Assembler::Condition;
 
-constexpr Place kStagedElements{};
-constexpr Place kStagedOffsets{.displacement = kPack * sizeof(int64_t)};
+constexpr int kStagedBytes = kPack * sizeof(int64_t);
+constexpr int staged_elements(int slot) { return 2 * slot * kStagedBytes; }
+constexpr int staged_offsets(int slot) { return staged_elements(slot) + kStagedBytes; }
+
+// Jumps if `lane` is the last in the bits, which start at lane 0 and have no gaps.
+void leave_after(Assembler& as, int lane, Virtual bits, Label& done) {
+  if (!bits || lane + 1 == as.lanes()) return;
+  as.cmp(as.in<Reg32>(bits), (2 << lane) - 1);
+  as.jump(Condition::zero, done);
+}
 
 }  // namespace
 
+void MemoryCode::stage(int slot, Pack offsets, Pack elements, int size) {
+  MemoryCode(registers_, 8).store({.displacement = staged_offsets(slot)}, offsets);
+  MemoryCode(registers_, size).store({.displacement = staged_elements(slot)}, elements);
+}
+
 // The body gets the place of a lane's staged element of `size` bytes, and its offset.
-void MemoryCode::for_each_lane(Pack offsets, Virtual mask, int size,
+void MemoryCode::for_each_lane(int slot, Virtual mask, int size,
                                const std::function<void(const Place&, Virtual)>& body) {
-  MemoryCode(registers_, 8).store(kStagedOffsets, offsets);
-  // Where loads can't pass stores to unknown addresses, reading offsets ahead breaks the chain.
-  const auto visit = [&](Virtual lane, int first, int count) {
-    std::vector<Virtual> distances(count);
-    for (int index = 0; index < count; ++index) {
-      distances[index] = ScalarCode(as_).load(
-          TENON_INT64, {{}, lane, 8, kStagedOffsets.displacement + 8 * (first + index)});
-    }
-    for (int index = 0; index < count; ++index) {
-      body({{}, lane, size, kStagedElements.displacement + size * (first + index)},
-           distances[index]);
-    }
+  const auto offset = [&](Virtual lane, int more) {
+    return ScalarCode(as_).load(TENON_INT64, {{}, lane, 8, staged_offsets(slot) + 8 * more});
   };
-  constexpr int kAhead = 4;
-  Label some, next, done;
+  Label gaps, next, done;
   const Virtual pending = mask ? registers_.mask_bits(mask) : Virtual();
   if (mask) {
-    as_.cmp(as_.in<Reg32>(pending), (1 << as_.lanes()) - 1);
-    as_.jump(Condition::nonzero, some);
+    const Virtual carried = address_of({.base = pending, .displacement = 1});
+    as_.test(as_.in<Reg32>(carried), as_.in<Reg32>(pending));
+    as_.jump(Condition::nonzero, gaps);
   }
-  for (int first = 0; first < as_.lanes(); first += kAhead) visit({}, first, kAhead);
+  // Where loads can't pass stores to unknown addresses, reading offsets ahead breaks the chain.
+  constexpr int kAhead = 4;
+  std::array<Virtual, kAhead> distances;
+  for (int lane = 0; lane < as_.lanes(); ++lane) {
+    for (int index = 0; lane % kAhead == 0 && index < kAhead; ++index) {
+      distances[index] = offset({}, lane + index);
+    }
+    body({.displacement = staged_elements(slot) + size * lane}, distances[lane % kAhead]);
+    leave_after(as_, lane, pending, done);
+  }
   if (!mask) return;
   as_.jump(Condition::always, done);
 
-  as_.bind(some);
-  as_.cmp(as_.in<Reg32>(pending), 0);
-  as_.jump(Condition::zero, done);
+  as_.bind(gaps);
   as_.begin_loop(next, 4);
   const Virtual lane = as_.fresh(Bank::general);
   as_.tzcnt(as_.out<Reg32>(lane), as_.in<Reg32>(pending));
-  visit(lane, 0, 1);
+  body({{}, lane, size, staged_elements(slot)}, offset(lane, 0));
   const auto rest = as_.in_out<Reg32>(pending);
   as_.blsr(rest, rest);
   as_.jump(Condition::nonzero, next);
@@ -53,31 +63,30 @@ void MemoryCode::for_each_lane(Pack offsets, Virtual mask, int size,
   as_.bind(done);
 }
 
-void MemoryCode::scatter(Virtual base, Pack offsets, Pack elements, Virtual mask) {
-  if (!can_pick() || size_ < 4) return scatter_by_lanes(base, offsets, elements, mask);
-  // The instruction takes as long for a few lanes as for all.
-  constexpr int kFewLanes = 5;
-  Label many, done;
-  if (mask) {
-    const Virtual count = registers_.mask_bits(mask);
-    const auto d = as_.in_out<Reg32>(count);
-    as_.popcnt(d, d);
-    as_.cmp(as_.in<Reg32>(count), kFewLanes);
-    as_.jump(Condition::above, many);
-    scatter_by_lanes(base, offsets, elements, mask);
-    as_.jump(Condition::always, done);
-  }
-  as_.bind(many);
-  registers_.scatter(size_, base, offsets.low, elements.low, or_all(mask));
-  const Virtual upper =
-      size_ == 8 ? elements.high : registers_.shift_down(elements.low, as_.vector_bytes() / 2);
-  registers_.scatter(size_, base, offsets.high, upper,
-                     mask ? packs_.wide_mask(mask, true) : or_all(mask));
-  as_.bind(done);
+void MemoryCode::move_element(const Place& to, const Place& from) {
+  const Virtual element = as_.fresh(Bank::general);
+  const Xbyak::Address source = Xbyak::AddressFrame(8 * size_)[as_.at(from)];
+  const auto d = as_.out<Reg64>(element);
+  size_ < 4 ? as_.movzx(d, source) : as_.mov(d.changeBit(8 * size_), source);
+  as_.mov(as_.ptr[as_.at(to)], as_.in<Reg64>(element).changeBit(8 * size_));
 }
 
-void MemoryCode::store_spaced(Virtual address, Virtual step, Pack elements, Virtual mask,
-                              Pack ramp) {
+// AVX2 has no scatter instruction, and AVX-512's are no faster than this on AMD's processors.
+void MemoryCode::scatter(int slot, Virtual base, Virtual mask) {
+  for_each_lane(slot, mask, size_,
+                [&](const Place& staged, Virtual offset) { move_element({base, offset}, staged); });
+}
+
+void MemoryCode::update(int slot, Virtual base, tenon_dtype type, Virtual mask,
+                        const std::function<Pack(Pack, Pack)>& change) {
+  MemoryCode staging(registers_, plugin::dtype_size(type));
+  for_each_lane(slot, mask, staging.size_, [&](const Place& staged, Virtual offset) {
+    const Pack value = packs_.widen(type, staging.load_uniform(staged));
+    store_first({base, offset}, change(load_uniform({base, offset}), value));
+  });
+}
+
+void MemoryCode::store_spaced(Virtual address, Virtual step, Pack elements, Virtual mask) {
   Label other, done;
   if (can_pick() && size_ == 2) {
     as_.cmp(as_.operand(step), 2 * size_);
@@ -86,29 +95,17 @@ void MemoryCode::store_spaced(Virtual address, Virtual step, Pack elements, Virt
     as_.jump(Condition::always, done);
   }
   as_.bind(other);
-  scatter(address, ramp, elements, mask);
+  store({}, elements);
+  const Virtual bits = mask ? registers_.mask_bits(mask) : Virtual();
+  const Virtual place = as_.copy(address);
+  for (int lane = 0; lane < as_.lanes(); ++lane) {
+    move_element({place, lane % 2 == 0 ? Virtual() : step}, {.displacement = size_ * lane});
+    leave_after(as_, lane, bits, done);
+    if (lane % 2 == 0 || lane + 1 == as_.lanes()) continue;
+    const Xbyak::RegExp later = as_.at({place, step, 2});
+    as_.lea(as_.out<Reg64>(place), as_.ptr[later]);
+  }
   as_.bind(done);
-}
-
-void MemoryCode::scatter_by_lanes(Virtual base, Pack offsets, Pack elements, Virtual mask) {
-  store(kStagedElements, elements);
-  for_each_lane(offsets, mask, size_, [&](const Place& staged, Virtual offset) {
-    const Virtual element = as_.fresh(Bank::general);
-    const Xbyak::Address from = Xbyak::AddressFrame(8 * size_)[as_.at(staged)];
-    const auto d = as_.out<Reg64>(element);
-    size_ < 4 ? as_.movzx(d, from) : as_.mov(d.changeBit(8 * size_), from);
-    as_.mov(as_.ptr[as_.at({base, offset})], as_.in<Reg64>(element).changeBit(8 * size_));
-  });
-}
-
-void MemoryCode::update(Virtual base, Pack offsets, tenon_dtype type, Pack values, Virtual mask,
-                        const std::function<Pack(Pack, Pack)>& change) {
-  MemoryCode staging(registers_, plugin::dtype_size(type));
-  staging.store(kStagedElements, packs_.narrow(type, values));
-  for_each_lane(offsets, mask, staging.size_, [&](const Place& staged, Virtual offset) {
-    const Pack value = packs_.widen(type, staging.load_uniform(staged));
-    store_first({base, offset}, change(load_uniform({base, offset}), value));
-  });
 }
 
 }  // namespace tenon::cpu

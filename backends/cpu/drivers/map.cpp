@@ -25,24 +25,22 @@ bool is_plain_copy(const Recipe& recipe) {
          recipe.dtypes[0] == recipe.dtypes[1] && recipe.dtypes[0] != TENON_BOOL;
 }
 
-// The operands that decide how long the loops run. Empty unless one of them is read from memory.
+// The operands that decide how long the loops run.
 std::vector<int> counting_operands(const Recipe& recipe) {
   std::vector<int> operands;
   std::vector<bool> counts(recipe.code.size());
-  bool reads = false;
   for (size_t value = recipe.code.size(); value-- > 0;) {
     const tenon_instruction& instruction = recipe.code[value];
     if (!counts[value] && instruction.op != TENON_OP_LOOP) continue;
     for (const Value input : {instruction.a, instruction.b, instruction.c}) {
       if (input != TENON_NO_VALUE) counts[input] = true;
     }
-    const bool is_read = instruction.op == TENON_OP_LOAD || instruction.op == TENON_OP_GATHER;
-    if (is_read || instruction.op == TENON_OP_POSITION) {
+    if (instruction.op == TENON_OP_LOAD || instruction.op == TENON_OP_GATHER ||
+        instruction.op == TENON_OP_POSITION) {
       operands.push_back(static_cast<int>(instruction.imm));
     }
-    reads = reads || is_read;
   }
-  return reads ? operands : std::vector<int>();
+  return operands;
 }
 
 class MapPlan {
@@ -62,9 +60,13 @@ class MapPlan {
   }
 
   void run(const tenon_launch& launch) const {
-    if (launch.rank == 1 && launch.sizes[0] >= kWorthBulk && run_in_bulk(launch)) return;
+    if (launch.rank <= 2 && launch.sizes[launch.rank - 1] >= kWorthBulk &&
+        (copy_bytes(launch) || fill_bytes(launch))) {
+      return;
+    }
     const bool keeps_rows = rows_share_loops(launch);
-    if (!keeps_rows && flattening_.run(launch, launch.threads)) return;
+    if (!keeps_rows && !columns_share_loops(launch) && flattening_.run(launch, launch.threads))
+      return;
     if (routine_.is_small(launch)) {
       routine_.run_directly(launch);
     } else if (keeps_rows) {
@@ -84,12 +86,25 @@ class MapPlan {
     return space.step(space.rank() - 1, operand) > size_of(operand);
   }
 
-  // Whether each row has loops of its own length. Lanes from several rows would wait and gather.
+  bool loops_agree_along(const tenon_launch& launch, uint32_t axis) const {
+    return std::ranges::all_of(
+        counting_, [&](int operand) { return launch.operands[operand].strides[axis] == 0; });
+  }
+
+  // Whether each row reads the length of its loops. Lanes from several rows would wait and gather.
   bool rows_share_loops(const tenon_launch& launch) const {
-    return !counting_.empty() && launch.rank > 1 &&
-           std::ranges::all_of(counting_, [&](int operand) {
-             return launch.operands[operand].strides[launch.rank - 1] == 0;
-           });
+    const auto is_read = [&](int operand) {
+      return routine_.recipe().dtypes[operand] != TENON_NO_DTYPE;
+    };
+    return launch.rank > 1 && std::ranges::any_of(counting_, is_read) &&
+           loops_agree_along(launch, launch.rank - 1);
+  }
+
+  // Whether many rows have the same loops in each column, so that lanes are best spent across them.
+  bool columns_share_loops(const tenon_launch& launch) const {
+    constexpr int64_t kManyRows = 128;
+    return !counting_.empty() && launch.rank > 1 && launch.sizes[launch.rank - 2] >= kManyRows &&
+           launch.sizes[launch.rank - 1] < kShortAxis && loops_agree_along(launch, launch.rank - 2);
   }
 
   // An outer axis along which an operand that is strided in the last is contiguous, or -1.
@@ -109,7 +124,13 @@ class MapPlan {
     }
     if (wastes_lanes(space)) {
       space.move_axis(inner - 1, inner);
-      run_blocks(space, threads, kShortAxis, 1024, {});
+      constexpr int64_t kWidestBlock = 1024;
+      if (space.size(inner) <= kWidestBlock) {
+        // Its rows share cache lines, so one thread takes them all.
+        sweep_in_parallel(routine_, space, threads, space.elements(inner - 1, inner + 1));
+      } else {
+        run_blocks(space, threads, kShortAxis, kWidestBlock, {});
+      }
       return;
     }
     for (const int operand : loaded_) {
@@ -130,31 +151,46 @@ class MapPlan {
   // Whether strided access along the axis before the last beats a few lanes along the last.
   bool wastes_lanes(const Space& space) const {
     const int inner = space.rank() - 1;
-    if (inner == 0 || space.size(inner) >= kShortAxis || space.size(inner - 1) < 2 * kShortAxis) {
+    if (inner == 0 || space.size(inner) >= kShortAxis ||
+        space.size(inner - 1) < std::clamp(4 * space.size(inner), kShortAxis, 2 * kShortAxis)) {
       return false;
     }
     const auto scatters = [&](const Write& write) { return is_strided(space, write.operand); };
-    return cost_ > 16 * space.size(inner) ||
+    return cost_ > 8 * space.size(inner) ||
            std::ranges::any_of(routine_.recipe().writes, scatters) ||
            std::ranges::any_of(loaded_, [&](int operand) { return is_strided(space, operand); });
   }
 
-  bool run_in_bulk(const tenon_launch& launch) const {
+  [[gnu::noinline]] bool copy_bytes(const tenon_launch& launch) const {
+    const uint32_t inner = launch.rank - 1;
+    const tenon_operand* operands = launch.operands;
+    if (!copies_ || operands[0].strides[inner] != 1 || operands[1].strides[inner] != 1)
+      return false;
+    const int64_t size = size_of(0);
+    const int64_t columns = launch.sizes[inner];
+    // The kernel is faster while it fills whole vectors from the cache.
+    if (size >= 4 && (inner > 0 || columns <= routine_.grain())) return false;
+    const auto copy_range = [&](int64_t begin, int64_t end) {
+      for (int64_t row = begin / columns, column = begin % columns; begin < end;
+           ++row, column = 0) {
+        const int64_t count = std::min(columns - column, end - begin);
+        const auto place = [&](const tenon_operand& operand) {
+          return start_of(operand) + (row * operand.strides[0] + column) * size;
+        };
+        std::memmove(place(operands[1]), place(operands[0]), count * size);
+        begin += count;
+      }
+    };
+    plugin::parallel_for(launch.threads, elements_in(launch, 0, launch.rank), routine_.grain(),
+                         copy_range);
+    return true;
+  }
+
+  // A fill has inputs that stay in place, and one output, or the two parts of a complex one.
+  [[gnu::noinline]] bool fill_bytes(const tenon_launch& launch) const {
     const std::span operands(launch.operands, routine_.element_sizes().size());
-    if (copies_ && operands[0].strides[0] == 1 && operands[1].strides[0] == 1) {
-      const int64_t size = size_of(0);
-      // The kernel is faster while it fills whole vectors from the cache.
-      if (size >= 4 && launch.sizes[0] <= routine_.grain()) return false;
-      plugin::parallel_for(
-          launch.threads, launch.sizes[0], routine_.grain(), [&](int64_t begin, int64_t end) {
-            std::memmove(start_of(operands[1]) + begin * size, start_of(operands[0]) + begin * size,
-                         (end - begin) * size);
-          });
-      return true;
-    }
-    // A fill has inputs that stay in place, and one output, or the two parts of a complex one.
     const auto parts = std::ssize(routine_.recipe().writes);
-    if (parts == 0 || parts > 2) return false;
+    if (launch.rank > 1 || parts == 0 || parts > 2) return false;
     const auto first = static_cast<int>(std::ssize(operands) - parts);
     const int64_t size = size_of(first);
     for (int index = 0; index < std::ssize(operands); ++index) {
