@@ -10,18 +10,21 @@ namespace {
 // upper one is a lower one turned by half.
 void trace_places(Trace& t) {
   const bool lower = t.option(0) != 0;
-  const Expr shortest = t.parameter(0);
-  const Expr sloping_rows = t.parameter(1);
-  const Expr columns = t.parameter(2);
+  const auto type = static_cast<DType>(t.option(2));
+  const Expr shortest = t.parameter(0, type);
+  const Expr sloping_rows = t.parameter(1, type);
+  const Expr columns = t.parameter(2, type);
+  const Expr first_row = t.parameter(3, type);
   const auto start_of = [&](const Expr& row) { return row * shortest + ((row * (row - 1)) >> 1); };
-  const Expr place = lower ? t.position(0) : t.parameter(5) - 1 - t.position(0);
+  const Expr own = cast(t.position(0), type);
+  const Expr place = lower ? own : t.parameter(5, type) - 1 - own;
 
   // The root of a quadratic, which rounding leaves within one of the row.
   const Expr twice = cast(place, DType::Float32) * 2;
   const Expr slope = cast(shortest, DType::Float32) - 0.5;
-  const Expr near = cast(twice / (slope + sqrt(slope * slope + twice)) + 0.5, DType::Int64);
+  const Expr near = cast(twice / (slope + sqrt(slope * slope + twice)) + 0.5, type);
   const Expr past_near = place - start_of(near);
-  Expr row = near - cast(past_near < 0, DType::Int64);
+  Expr row = near - cast(past_near < 0, type);
   Expr column = where(past_near < 0, past_near + shortest + row, past_near);
 
   if (t.option(1) != 0) {
@@ -30,8 +33,10 @@ void trace_places(Trace& t) {
     row = where(beyond < 0, row, sloping_rows + full_rows);
     column = where(beyond < 0, column, beyond - full_rows * columns);
   }
-  t.output(0, lower ? t.parameter(3) + row : t.parameter(4) - 1 - t.parameter(3) - row);
-  t.output(1, lower ? column : columns - 1 - column);
+  row = lower ? first_row + row : t.parameter(4, type) - 1 - first_row - row;
+  if (!lower) column = columns - 1 - column;
+  t.output(0, t.has_output(1) ? row : where(t.position(1) == 0, row, column));
+  t.output(1, column);
 }
 
 template <bool kLower>
@@ -64,12 +69,21 @@ Tensor triangle_places(Results& results, int64_t rows, int64_t columns, int64_t 
   };
   const char* tag = kLower ? "tril_indices" : "triu_indices";
   const int64_t rest = count - apart;
-  Launch launch({rest});
+  // A few places take less time to find twice than the two views take to make.
+  constexpr int64_t kFewPlaces = 64;
+  const bool is_few = count <= kFewPlaces;
+  const DType type = std::max({rows, columns, count}) < 1 << 29 ? DType::Int32 : DType::Int64;
+  Launch launch({is_few ? 2 : 1, rest});
   for (const int64_t number : {shortest, sloping_rows, columns, first_row, rows, rest}) {
     launch.parameter(number);
   }
-  launch.coordinate(0).option(kLower ? 1 : 0).option(full_rows * columns > apart ? 1 : 0);
-  for (const int64_t which : {0, 1}) launch.output(part(which, kLower ? 0 : apart, {rest}));
+  launch.coordinate(1).option(kLower ? 1 : 0).option(full_rows * columns > apart ? 1 : 0);
+  launch.option(static_cast<int64_t>(type));
+  if (is_few) {
+    launch.borrowing().coordinate(0).output(result).output({});
+  } else {
+    for (const int64_t which : {0, 1}) launch.output(part(which, kLower ? 0 : apart, {rest}));
+  }
   launch.map(tag, trace_places);
   if (apart == 0) return result;
   Launch matrix({full_rows, columns});

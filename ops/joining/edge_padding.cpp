@@ -76,12 +76,13 @@ Tensor pad_from_edges(Results& results, const Tensor& self, Ints amounts) {
   Tensor result = Kind == Edge::Wrap ? results.make(0, sizes, self.dtype(), self.device())
                                      : make_images(results, self, sizes, padding.count());
   // The middle of a long row is a plain copy, which needs no index for each element.
-  constexpr int64_t kLongRow = 128;
-  constexpr int64_t kWorthThreeLaunches = 1 << 14;
+  constexpr int64_t kLongRow = 12;
+  constexpr int64_t kWorthThreeLaunches = 1 << 13;
   const int64_t last = self.dim() - 1;
   const int64_t start = std::max<int64_t>(padding.before(last), 0);
   const int64_t end = sizes[last] - std::max<int64_t>(padding.after(last), 0);
-  if (end - start < kLongRow || result.stride(last) != 1 || result.numel() < kWorthThreeLaunches) {
+  if (end - start < std::max(kLongRow, sizes[last] / 4 * 3) || result.stride(last) != 1 ||
+      result.numel() < kWorthThreeLaunches) {
     copy_from_edges<Kind>(result, source, padding, padding.count(), 0);
     return result;
   }
@@ -108,6 +109,32 @@ Tensor pad_axes(Results& results, const Tensor& self, Ints amounts) {
   return pad_from_edges<Kind>(results, self, amounts);
 }
 
+// An element's copies along one axis are a run, at the edge of a replication, or else itself and
+// up to two reflections.
+template <Edge Kind>
+void sum_line_formula(Trace& t) {
+  const Expr index = t.position(0);
+  const Expr before = t.parameter(0);
+  const Expr last = t.parameter(1) - 1;
+  const Expr end = t.input_size(0, 0);
+  const Expr own = index + before;
+  const Expr left = where(index > 0, before - index, -1);
+  const Expr right = where(index < last, before + 2 * last - index, end);
+  const Expr first = where(index == 0, 0, maximum(own, 0));
+  const Expr count = Kind == Edge::Replicate
+                         ? where(index == last, end, minimum(own + 1, end)) - first
+                         : where(right < end, 3, where(left >= 0, 2, 1));
+  const Expr zero = real(constant(0, t.input_dtype(0)));
+  Loop loop(count, {zero, zero});
+  const Expr copy = loop.index();
+  const Expr place =
+      Kind == Edge::Replicate ? first + copy : where(copy == 0, own, where(copy == 1, left, right));
+  const Expr term = t.input_at(0, {place}, place >= 0 && place < end);
+  loop.end({loop[0] + real(term), loop[1] + imag(term)});
+  t.output(0, is_complex(t.input_dtype(0)) ? complex(loop[0], loop[1]) : loop[0]);
+}
+
+// Along several axes, nested loops over the copies cost more than a scatter.
 template <Edge Kind, size_t AxisCount>
 Tensor sum_copies(Results& results, const Tensor& grad_output, const Tensor& self, Ints amounts) {
   require_dtype(self.dtype(), kFloats | kComplexes);
@@ -116,6 +143,16 @@ Tensor sum_copies(Results& results, const Tensor& grad_output, const Tensor& sel
   const Padding padding(self, amounts);
   require_gradient(grad_output, padding.padded_sizes(), self);
   Tensor result = make_images(results, self, self.sizes(), AxisCount);
+  if (AxisCount == 1) {
+    Launch(self.sizes())
+        .coordinate(-1)
+        .parameter(amounts[0])
+        .parameter(self.size(-1))
+        .indexed_input(grad_output, last_axes(self, 1))
+        .output(result)
+        .map("pad_backward", sum_line_formula<Kind>);
+    return result;
+  }
   sum_into(result, [&](const Tensor& sums) {
     Launch launch(grad_output.sizes());
     add_places<Kind>(launch.borrowing(), padding, AxisCount);
@@ -158,6 +195,7 @@ constexpr const char* kPlaneSamples = R"(
   t[2,3,4,5], [1,2,3,0]
   t[2,3,4,5]:channels_last, [2,-1,1,1]
   t[2,4,5], [0,4,-1,2]
+  t[2,60,70], [-1,3,2,1]
   !t[4,5], [1,1,1,1])";
 constexpr const char* kVolumeSamples = R"(
   t[2,3,3,4,5], [1,2,3,0,2,1]
@@ -201,6 +239,7 @@ void define_edge_padding(Definitions& d) {
       .samples(R"(
     t[2,3,5], [5,2]
     t[2,5], [-2,3]
+    t[120,70], [-1,3]
     t[2,3,4,5]:channels_last, [2,-1,1,3]
     !t[2,3], [4,0])");
 }
