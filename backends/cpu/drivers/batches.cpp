@@ -18,23 +18,25 @@ Recipe identity_recipe(const Recipe& source, const Stage& stage) {
 }  // namespace
 
 Batches::Batches(const tenon_launch& launch, const Routine& routine, const Routine& with_states,
-                 int64_t capacity)
+                 int64_t capacity, bool pads)
     : space_(launch, routine.element_sizes(),
              static_cast<int>(with_states.element_sizes().size() - routine.element_sizes().size())),
-      kept_rank_(static_cast<int>(launch.rank - launch.row_rank)) {
+      kept_rank_(static_cast<int>(launch.rank - launch.row_rank)),
+      pads_(pads) {
   if (kept_rank_ == 0) space_.insert_axis(kept_rank_++);
   cut_axis_ = kept_rank_ - 1;
   while (cut_axis_ > 0 && space_.elements(cut_axis_, kept_rank_) <= capacity) --cut_axis_;
   const int64_t slice = space_.elements(cut_axis_ + 1, kept_rank_);
   cut_length_ = std::min(capacity / slice, space_.size(cut_axis_));
   cuts_ = ceil_div(space_.size(cut_axis_), cut_length_);
-  width_ = cut_length_ * slice;
-  for (auto operand = static_cast<int>(routine.element_sizes().size());
-       operand < space_.operand_count(); ++operand) {
-    for (int axis = cut_axis_; axis < kept_rank_; ++axis) {
-      space_.step(axis, operand) =
-          space_.elements(axis + 1, kept_rank_) * with_states.element_sizes()[operand];
+  width_ = 1;
+  for (int axis = kept_rank_ - 1; axis >= cut_axis_; --axis) {
+    for (auto operand = static_cast<int>(routine.element_sizes().size());
+         operand < space_.operand_count(); ++operand) {
+      space_.step(axis, operand) = width_ * with_states.element_sizes()[operand];
     }
+    const int64_t length = axis == cut_axis_ ? cut_length_ : space_.size(axis);
+    width_ *= axis == kept_rank_ - 1 ? padded(length) : length;
   }
 }
 

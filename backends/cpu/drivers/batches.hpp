@@ -9,15 +9,17 @@ namespace tenon::cpu {
 constexpr int64_t kWidestBatch = 1024;
 
 // Cuts the kept axes of a space, its first `kept_rank`, into boxes of at most `capacity` rows. The
-// operands after the launch's are states: dense arrays with an element for each row of a batch.
+// operands after the launch's are states: arrays with an element for each row of a batch. `pads`
+// rounds their last axis up to whole packs, since a load waits for a masked store that it overlaps.
 class Batches {
  public:
   Batches(const tenon_launch& launch, const Routine& routine, const Routine& with_states,
-          int64_t capacity);
+          int64_t capacity, bool pads = false);
 
   int kept_rank() const { return kept_rank_; }  // At least 1.
   int64_t count() const { return space_.elements(0, cut_axis_) * cuts_; }
-  int64_t width() const { return width_; }  // The rows in the largest batch.
+  int64_t width() const { return width_; }  // The states in an array of the largest batch.
+  int64_t padded(int64_t length) const { return pads_ ? round_up(length, kPack) : length; }
   Space operator[](int64_t index) const;
 
   // Makes room in each array for this many sets of states, one after another.
@@ -31,6 +33,7 @@ class Batches {
  private:
   Space space_;
   int kept_rank_;
+  bool pads_;
   int cut_axis_;
   int64_t cut_length_;
   int64_t cuts_;

@@ -75,7 +75,8 @@ class Halving {
         across_(across),
         first_axis_(batches.kept_rank() - (across ? 1 : 0)),
         last_axis_(batch.rank() - (across ? 1 : 0)),
-        rows_(batch.elements(0, first_axis_) * batch.elements(last_axis_, batch.rank())),
+        rows_(batch.elements(0, first_axis_) *
+              batches.padded(batch.elements(last_axis_, batch.rank()))),
         tuple_bytes_(stage.count * batches.array_bytes()) {}
 
   void run(Space& batch, std::byte* states, int threads) const {
@@ -171,6 +172,14 @@ class Halving {
     }
     const int inner = piece.rank() - 1;
     const int64_t length = piece.size(inner);
+    if (across_ && first_axis_ > 0 && length < kSpreadStates / 4 &&
+        piece.size(first_axis_ - 1) > 1) {
+      // Successive short runs go to different states, so that none waits for the one before it.
+      Space turned = piece;
+      turned.move_axis(first_axis_ - 1, inner - 1);
+      sweep(stage_.across, turned);
+      return;
+    }
     if (across_ || length <= kLongestRun) {
       sweep(across_ ? stage_.across : stage_.along, piece);
       return;

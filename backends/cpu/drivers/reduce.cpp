@@ -56,7 +56,7 @@ class ReducePlan {
     // Along rows, a batch is small enough to stay in cache from one stage to the next.
     constexpr int64_t kBatchElements = 1 << 15;
     const int64_t fitting = std::clamp<int64_t>(kBatchElements / (length + 1), 1, kWidestBatch);
-    Batches batches(launch, fused_, row_writes_, across ? kWidestBatch : fitting);
+    Batches batches(launch, fused_, row_writes_, across ? kWidestBatch : fitting, across);
     if (across && batches.kept_rank() == 1 && batches.width() <= kSpreadStates / 4 &&
         launch.sizes[launch.rank - 1] * batches.width() >= 16 * kSpreadStates) {
       batches.set_copies(
