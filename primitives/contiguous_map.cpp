@@ -9,7 +9,7 @@ constexpr size_t kMostInputs = 4;
 constexpr int64_t kUnitStride = 1;
 
 bool is_plain(const tenon_tensor& tensor) {
-  return tensor.contiguous && tensor.keys == 0 && !tensor.is_number && tensor.device.is_cpu() &&
+  return tensor.keys == 0 && !tensor.is_number && tensor.device.is_cpu() &&
          tensor.dtype <= DType::Float64 && !tensor.storage->is_placeholder();
 }
 
@@ -21,6 +21,11 @@ bool map_contiguous(const char* tag, Formula formula, Span<Value> inputs, int64_
   const int64_t count = out.numel;
   if (inputs.size() > kMostInputs || count == 0 || !is_plain(out) ||
       this_thread.recorder != nullptr) {
+    return false;
+  }
+  // With a number as the only input, the order of the result's elements doesn't matter.
+  if (!out.contiguous &&
+      (inputs.size() != 1 || inputs[0].is_tensor() || !is_dense(out.sizes, out.strides))) {
     return false;
   }
   const int64_t out_size = item_size(out.dtype);
@@ -42,7 +47,7 @@ bool map_contiguous(const char* tag, Formula formula, Span<Value> inputs, int64_
     } else {
       if (!input.is_tensor()) return false;
       const tenon_tensor& in = *input.tensor().handle();
-      if (in.numel != count || !is_plain(in)) return false;
+      if (in.numel != count || !in.contiguous || !is_plain(in)) return false;
       const int64_t size = item_size(in.dtype);
       *operand = {in.storage->buffer(), in.offset * size, &kUnitStride};
       const int64_t gap = reinterpret_cast<intptr_t>(operand->buffer) + operand->offset - out_begin;

@@ -112,6 +112,16 @@ void NodeCode::scatter(const Node& node) {
     const uint16_t op = instruction_for(node.rule, type);
     return code.narrow(dtype, code.compute(op, type, code.widen(dtype, stored), values));
   };
+  const auto updated_alone = [&](Pack stored, Pack value) {
+    PackCode code(registers_, true);
+    if (dtype != TENON_BFLOAT16) return updated(code, stored, value);
+    // For the first lane, shifts alone widen and narrow.
+    const Pack half(as_.splat(16, false));
+    const Pack exact = code.compute(instruction_for(node.rule, type), type,
+                                    code.compute(TENON_OP_SHL, TENON_INT32, stored, half), value);
+    return code.compute(TENON_OP_SHRU, TENON_INT32, Pack(registers_.round_to_bfloat16(exact.low)),
+                        half);
+  };
   // No two columns meet.
   const auto write_run = [&](const Place& place, const Columns& columns) {
     memory.store(
@@ -157,9 +167,7 @@ void NodeCode::scatter(const Node& node) {
     if (sets) {
       memory.scatter(index, bases[index], columns.live);
     } else {
-      memory.update(index, bases[index], type, columns.live, [&](Pack stored, Pack value) {
-        return updated(PackCode(registers_, true), stored, value);
-      });
+      memory.update(index, bases[index], type, columns.live, updated_alone);
     }
     as_.bind(skip);
   }

@@ -217,9 +217,14 @@ Pack NodeCode::emit_pack(Value value, int index) {
       held_[value].stored[index] =
           node.op == TENON_OP_LOAD ? operands_.load(node.imm, columns) : gather(node, columns);
       return packs_.widen(schedule_.dtypes[node.imm], held_[value].stored[index]);
-    case kOpStore:
-      operands_.store(node.imm, columns, as_stored(node.a, schedule_.dtypes[node.imm], index));
+    case kOpStore: {
+      Pack& elements = held_[value].stored[0];  // The packs of a uniform value share theirs.
+      if (index == 0 || node_at(node.a).varying) {
+        elements = as_stored(node.a, schedule_.dtypes[node.imm], index);
+      }
+      operands_.store(node.imm, columns, elements);
       return {};
+    }
     case kOpKeep:
       operands_.keep(node.imm, node_at(node.a).type, columns, pack(node.a, index));
       return {};
