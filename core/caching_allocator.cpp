@@ -130,14 +130,17 @@ void CachingAllocator::release(Block block) noexcept {
     }
   }
   try {
-    by_key_.emplace(Key{block.stream.get(), block.bytes}, entry.insert(entry.end(), block));
+    entry.emplace_back();
+    by_key_.emplace(Key{block.stream.get(), block.bytes}, entry.begin());
   } catch (const std::bad_alloc&) {
     lock.unlock();
     return deallocate(block);
   }
   cached_ += block.bytes;
   // A block too large to keep goes first, rather than after all the others.
-  by_age_.splice(block.bytes > limit_ ? by_age_.begin() : by_age_.end(), entry);
+  const auto place = block.bytes > limit_ ? by_age_.begin() : by_age_.end();
+  entry.front() = std::move(block);
+  by_age_.splice(place, entry);
   const size_t limit = limit_;
   if (cached_ <= limit) return;
   lock.unlock();

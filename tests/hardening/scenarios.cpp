@@ -164,8 +164,10 @@ Scenario saving(const std::string& folder) {
   const auto set_up = [=]() -> Step {
     save_safetensors(path, {{"old", tensor_of({7}, {1})}});
     return [=, x = matrix(), file = std::filesystem::path(path)] {
+      Floats grew{0};  // Nothing may fail once the file is saved.
       save_safetensors(path, {{"a name too long to be inline", x}});
-      return Floats{static_cast<float>(std::filesystem::file_size(file) > 100)};
+      grew[0] = static_cast<float>(std::filesystem::file_size(file) > 100);
+      return grew;
     };
   };
   const auto nothing_is_lost = [=] {
@@ -206,7 +208,7 @@ Step reloading_a_plugin() {
 Step on_two_threads() {
   set_thread_count(1);  // Two would race to make the same kernels, and keep both.
   const Tensor rows = ones({2, 1 << 15});
-  const auto step = [=] {
+  Step step = [=] {
     const Tensor sorted = std::get<0>(sort(rows));
     return values_of(sum(sorted, Ints{1}));
   };
