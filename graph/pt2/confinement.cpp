@@ -45,9 +45,12 @@ void confine_call(const Operator& op, std::span<NamedOperand> arguments, Device 
 
 // One that writes to an argument may first resize it, but of the in-place forms only addbmm_ does.
 bool may_leave_views(const Operator& op) {
+  const auto is_resizable = [&](const Argument& argument) {
+    return argument.written && (argument.keyword_only || !op.schema->function().ends_with('_'));
+  };
   return mentions(op, "as_strided") || mentions(op, "_reshape_alias") ||
          mentions(op, "slice_inverse") || resizes(op) || mentions(op, "addbmm_") ||
-         (written_arguments(*op.schema) != 0 && !op.schema->function().ends_with('_'));
+         std::ranges::any_of(op.schema->arguments, is_resizable);
 }
 
 bool leaves_memory_unwritten(const Operator& op) { return mentions(op, "empty") || resizes(op); }

@@ -129,12 +129,14 @@ bool passes(const std::vector<std::string>& words) {
       if (!on_zeros) continue;
       const auto other = on_cleared_memory(*op, samples, first + i, i % 2 == 0);
       ++compared;
-      if (other && outcome<0x5a>(*op, *other) == on_zeros) continue;
+      const auto on_junk = other ? outcome<0x5a>(*op, *other) : std::nullopt;
+      if (on_junk == on_zeros) continue;
       if (pt2::leaves_memory_unwritten(*op)) {
         ++cleared;
       } else {
         ++faults;
-        fmt::print("FAULT: {}\n", one->text);
+        fmt::print("FAULT: {}\n  {:.300?}\n  {:.300?}\n", one->text, *on_zeros,
+                   on_junk.value_or("an error"));
         break;
       }
     }
