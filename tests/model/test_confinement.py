@@ -161,7 +161,7 @@ def test_a_loop_cannot_carry_a_device(write):
     carried = {"as_sym_int": {"as_name": "d"}}
     body = subgraph([node(A, "zeros", size=[1], device=carried)], ["mock"], [carried])
     condition = subgraph([], [True], [carried])
-    loop = node(None, "torch.ops.higher_order.while_loop", a=condition, b=body, carried="cpu", c=[])
+    loop = node(None, "torch.ops.higher_order.while_loop", a=condition, b=body, carried=0, c=[])
     with pytest.raises(OSError, match="a model may not compute the device"):
         tenon.load_model(write(loop))
 
