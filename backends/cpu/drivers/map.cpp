@@ -67,7 +67,10 @@ class MapPlan {
     const bool keeps_rows = rows_share_loops(launch);
     if (!keeps_rows && !columns_share_loops(launch) && flattening_.run(launch, launch.threads))
       return;
-    if (routine_.is_small(launch)) {
+    // With more tiles than this, it pays to choose their axes.
+    constexpr int64_t kFewTiles = 12;
+    if (routine_.is_small(launch) &&
+        (launch.rank <= 2 || elements_in(launch, 0, launch.rank - 2) <= kFewTiles)) {
       routine_.run_directly(launch);
     } else if (keeps_rows) {
       const Space space(launch, routine_.element_sizes());
