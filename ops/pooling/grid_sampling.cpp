@@ -20,6 +20,13 @@ bool has_lanes_of_channels(const Sampling& sampling, Device device) {
          element_count(sampling.sizes) >= kFewElements;
 }
 
+// Transposing an element of the input costs about half as much as gathering one.
+bool reads_along_channels(const Sampling& sampling, const Tensor& input) {
+  return has_lanes_of_channels(sampling, input.device()) &&
+         (input.stride(1) == 1 ||
+          input.numel() / 2 / sampling.taps() < element_count(sampling.sizes));
+}
+
 // The space of the launches that work on groups: [batch, groups, members, places...], or with
 // `by_channels` [batch, places..., members, groups]. Members are a group's channels, or its taps.
 struct GroupSpace {
@@ -146,7 +153,8 @@ void add_shares(const Sampling& sampling, const GroupSpace& space, const Tensor&
   launch.scatter("grid_sampler_backward", share_formula);
 }
 
-// Inputs 1 and 2 are the images and the result's gradient, and output n is for axis n.
+// Inputs 1 and 2 are the images and the result's gradient, and output n is for axis n. With option
+// 4 the channels are the row of a reduce, and otherwise a loop.
 void slope_formula(Trace& t) {
   const auto rank = static_cast<int>(t.option(3));
   struct Tap {
@@ -169,23 +177,33 @@ void slope_formula(Trace& t) {
     }
   }
   const Expr zero = constant(0, t.input_dtype(1));
-  const Exprs sums = fold_box(
-      {t.input_size(1, 0)}, Exprs(taps.size(), zero), [&](Span<Expr> channel, Span<Expr> earlier) {
-        const Expr grad = t.input_at(2, channel, true);
-        Exprs next;
-        for (Tap& tap : taps) {
-          tap.indices[0] = channel[0];
-          next.push_back(fma(t.input_at(1, tap.indices, tap.exists), grad, earlier[next.size()]));
-        }
-        return next;
-      });
-  for (int by = 0; by < rank; ++by) {
-    Expr total = zero;
-    for (size_t n = 0; n < taps.size(); ++n) {
-      total = where(taps[n].exists, fma(sums[n], taps[n].slopes[by], total), total);
+  const auto add_channel = [&](Span<Expr> channel, Span<Expr> earlier) {
+    const Expr grad = t.input_at(2, channel, true);
+    Exprs next;
+    for (Tap& tap : taps) {
+      tap.indices[0] = channel[0];
+      next.push_back(fma(t.input_at(1, tap.indices, tap.exists), grad, earlier[next.size()]));
     }
-    t.output(by, total);
+    return next;
+  };
+  const bool reduces = t.option(4) != 0;
+  const Exprs zeros(taps.size(), zero);
+  const Exprs sums = reduces ? add_channel({t.position(0)}, zeros)
+                             : fold_box({t.input_size(1, 0)}, zeros, add_channel);
+  Exprs totals(rank, zero);
+  for (size_t n = 0; n < taps.size(); ++n) {
+    for (int by = 0; by < rank; ++by) {
+      totals[by] = where(taps[n].exists, fma(sums[n], taps[n].slopes[by], totals[by]), totals[by]);
+    }
   }
+  if (reduces) {
+    totals = t.combine(totals, std::vector<Scalar>(rank, 0), [](Span<Expr> a, Span<Expr> b) {
+      Exprs both(a);
+      for (size_t n = 0; n < both.size(); ++n) both[n] = a[n] + b[n];
+      return both;
+    });
+  }
+  for (int by = 0; by < rank; ++by) t.output(by, totals[by]);
 }
 
 }  // namespace
@@ -193,9 +211,7 @@ void slope_formula(Trace& t) {
 void launch_sampling(const Sampling& sampling, const Tensor& result, const Tensor& input,
                      const Tensor& grid) {
   if (result.numel() == 0) return;
-  // Transposing an element costs about half as much as gathering one.
-  if (!has_lanes_of_channels(sampling, input.device()) ||
-      (input.stride(1) != 1 && input.numel() / 2 / sampling.taps() >= result.numel())) {
+  if (!reads_along_channels(sampling, input)) {
     return sample_groups(sampling, space_for(sampling, false), result, input, grid);
   }
   const Tensor images = with_strides(input, channels_last_strides(input.sizes()));
@@ -229,16 +245,27 @@ Tensor grid_gradient(const Sampling& sampling, const Tensor& grad_output, const 
   Tensor result = Tensor::allocate(grid.sizes(), grid.dtype(), grid.device());
   if (sampling.options[0] == kNearest || grad_output.numel() == 0) return zero_(result);
   const int64_t last = grid.dim() - 1;
-  ViewLayout grads(grad_output);
-  grads.append(grads.sizes[1], grads.strides[1]);
-  grads.erase(1);
-  Launch launch(with_last_sizes(grid, {1}));
+  const bool by_channels = reads_along_channels(sampling, input);
+  const auto laid_out = [&](const Tensor& x) {
+    return by_channels ? with_strides(x, channels_last_strides(x.sizes())) : x;
+  };
+  const Tensor grads = laid_out(grad_output);
+  ViewLayout channels_at_end(grads);
+  channels_at_end.append(grads.size(1), grads.stride(1));
+  channels_at_end.erase(1);
+  Launch launch(with_last_sizes(grid, {by_channels ? input.size(1) : 1}),
+                by_channels ? axis_bit(last) : 0);
   sampling.add_to(launch)
+      .option(by_channels ? 1 : 0)
       .indexed_input(grid, axis_bit(last))
-      .indexed_input(input, axis_range(1, input.dim()))
-      .indexed_input(grads.of(grad_output), axis_bit(last));
-  for (int64_t n = sampling.rank(); n-- > 0;) launch.output(narrowed(result, last, n, 1));
-  launch.map("grid_sampler_backward", slope_formula);
+      .indexed_input(laid_out(input), axis_range(1, input.dim()))
+      .indexed_input(channels_at_end.of(grads), axis_bit(last));
+  if (by_channels) launch.coordinate(last);
+  for (int64_t n = sampling.rank(); n-- > 0;) {
+    const Tensor slopes = narrowed(result, last, n, 1);
+    by_channels ? launch.row_output(slopes) : launch.output(slopes);
+  }
+  (launch.*(by_channels ? &Launch::reduce : &Launch::map))("grid_sampler_backward", slope_formula);
   return result;
 }
 
