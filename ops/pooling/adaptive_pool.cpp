@@ -60,15 +60,11 @@ Shape adapted_sizes(const Tensor& self, Ints output_size, size_t rank) {
   return with_last_sizes(self, per_axis(output_size, rank, "output_size", 0));
 }
 
-// Whether each plane gives one value, and isn't so small that the host's lanes, running along the
-// channels, are done sooner with a plain loop over it.
-bool is_better_reduced(const Tensor& self, Ints output_size) {
-  constexpr int64_t kSmallPlane = 256;
-  const int64_t channels = -output_size.ssize() - 1;
-  return element_count(output_size) == 1 &&
-         !(is_eager_host(self.device()) && self.stride(channels) == 1 &&
-           self.size(channels) > kFewLanes &&
-           element_count(self.sizes().last(output_size.size())) <= kSmallPlane);
+// Whether the host's lanes can run along the channels. Then a plain loop over a whole plane is
+// faster than a reduce.
+bool has_channel_lanes(const Tensor& self, int64_t rank) {
+  return is_eager_host(self.device()) && self.stride(-1 - rank) == 1 &&
+         self.size(-1 - rank) > kFewLanes;
 }
 
 Resamplings averaged_axes(const Tensor& self, const Tensor& pooled, int64_t rank) {
@@ -86,7 +82,10 @@ template <size_t Rank>
 Tensor average_adaptively(Results& results, const Tensor& self, Ints output_size) {
   const Shape sizes = adapted_sizes(self, output_size, Rank);
   Tensor result = make_images_or_contiguous_volumes(results, self, sizes, Rank);
-  if (is_better_reduced(self, output_size)) {
+  constexpr int64_t kLongestPlainSum = 256;  // A reduce rounds less.
+  if (element_count(output_size) == 1 &&
+      (!has_channel_lanes(self, Rank) ||
+       element_count(self.sizes().last(Rank)) > kLongestPlainSum)) {
     Launch(self.sizes(), last_axes(self, Rank))
         .input(self)
         .parameter(static_cast<double>(element_count(self.sizes().last(Rank))))
@@ -132,7 +131,7 @@ std::tuple<Tensor, Tensor> largest_adaptively(Results& results, const Tensor& se
   Tensor values = make_images_or_contiguous_volumes(results, self, sizes, Rank);
   Tensor indices =
       results.make(1, sizes, image_strides(values, sizes, Rank), DType::Int64, self.device());
-  if (is_better_reduced(self, output_size)) {
+  if (element_count(output_size) == 1 && !has_channel_lanes(self, Rank)) {
     Shape steps(self.dim() - int64_t{Rank});
     steps.append(contiguous_strides(self.sizes().last(Rank)));
     Launch(self.sizes(), last_axes(self, Rank))
