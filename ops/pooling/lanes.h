@@ -40,7 +40,8 @@ void write_along(const Tensor& source, const Tensor& result, const Write& write)
   if (is_eager_host(result.device()) && result.numel() >= kFewElements) {
     const Shape order = axes_by_stride(source.strides());
     const int64_t inner = order.back();
-    if (source.stride(inner) == 1 && result.stride(inner) != 1 && result.size(inner) > kFewLanes) {
+    if (source.stride(inner) == 1 && result.stride(inner) != 1 &&
+        result.size(inner) >= 2 * kFewLanes) {
       return write_with_strides(result, strides_in_order(result.sizes(), order), write);
     }
   }
