@@ -100,6 +100,8 @@ std::vector<Boxed> record(Graph& graph, const std::function<std::vector<Boxed>()
 void separate_versions(Graph& graph);
 // Removes the nodes and outputs that nothing depends on.
 void remove_unused(Graph& graph);
+// Transposes a map's result once, as it is written, where several maps would each do so.
+void follow_readers(Graph& graph);
 // Computes now whatever depends only on constants.
 void fold_constants(Graph& graph);
 // Gives a convolution the padding that was written around its input.

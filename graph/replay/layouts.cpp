@@ -1,4 +1,6 @@
-// Convolutions are fastest on channels-last data, so their neighbours are made to use it too.
+// Changes the order of temporaries' axes in memory. Convolutions are fastest on channels-last data,
+// so their neighbours are made to use it too.
+#include <algorithm>
 #include <deque>
 #include <map>
 
@@ -49,9 +51,9 @@ bool restride(Task& task, const Operand& before, const Operand& after) {
 }
 
 // All of a buffer's users change, or none. Returns their places.
-std::vector<size_t> make_channels_last(Graph& graph, const Operand& image) {
+std::vector<size_t> reorder(Graph& graph, const Operand& image, Ints strides) {
   Operand after = image;
-  after.strides = channels_last_strides(image.sizes);
+  after.strides = Shape(strides);
   const Buffer& buffer = graph.buffer(image);
   std::map<size_t, Task> changed;
   for (const std::vector<size_t>* users : {&buffer.writers, &buffer.readers}) {
@@ -69,7 +71,44 @@ std::vector<size_t> make_channels_last(Graph& graph, const Operand& image) {
   return places;
 }
 
+bool is_map(const Node& node) { return !node.is_opaque() && node.task.primitive == TENON_MAP; }
+
+// A map's one read of the storage, and the strides that would put it in the order of the output.
+// Nothing unless it is of the whole storage, and isn't contiguous along the output's fastest axis.
+std::optional<std::pair<Operand, Shape>> crossing_read(const Node& node,
+                                                       const StorageBody* storage) {
+  const auto& operands = node.task.operands;
+  if (!is_map(node) || std::ranges::count(operands, storage, &Operand::storage) != 1) return {};
+  const Operand& read = *std::ranges::find(operands, storage, &Operand::storage);
+  const Operand& output = operands.back();
+  if (!covers_storage(read) || read.sizes.size() != output.sizes.size()) return {};
+  for (size_t axis = 0; axis < read.sizes.size(); ++axis) {
+    if (read.sizes[axis] > 1 && output.strides[axis] == 1 && read.strides[axis] != 1) {
+      return std::pair(read, strides_in_order(read.sizes, axes_by_stride(output.strides)));
+    }
+  }
+  return {};
+}
+
 }  // namespace
+
+void follow_readers(Graph& graph) {
+  for (const Node& node : graph.nodes) {
+    if (!is_map(node) || node.task.output_count != 1) continue;
+    const StorageBody* storage = node.task.operands.back().storage;
+    const Buffer& buffer = graph.buffers.at(storage);
+    if (buffer.role != Buffer::Temporary || buffer.writers.size() != 1 || buffer.readers.size() < 2)
+      continue;
+    const auto first = crossing_read(graph.nodes[buffer.readers[0]], storage);
+    const auto agrees = [&](size_t place) {
+      const auto other = crossing_read(graph.nodes[place], storage);
+      return other && same_access(other->first, first->first) &&
+             other->second == Ints(first->second);
+    };
+    if (first && std::ranges::all_of(buffer.readers, agrees))
+      reorder(graph, first->first, first->second);
+  }
+}
 
 void choose_layouts(Graph& graph, const StorageSet& fixed) {
   std::deque<Operand> pending;
@@ -89,7 +128,7 @@ void choose_layouts(Graph& graph, const StorageSet& fixed) {
   }
   for (; !pending.empty(); pending.pop_front()) {
     const Operand& image = pending.front();
-    for (const size_t place : make_channels_last(graph, image)) {
+    for (const size_t place : reorder(graph, image, channels_last_strides(image.sizes))) {
       // The order spreads through formulas that have the image's axes.
       const Task& task = graph.nodes[place].task;
       if (task.primitive > TENON_REDUCE || task.sizes.size() != image.sizes.size() ||

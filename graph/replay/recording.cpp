@@ -117,7 +117,8 @@ Recording::~Recording() {
 
 void Recording::optimise() {
   recorded_nodes = std::ssize(graph_.nodes);
-  for (const auto pass : {separate_versions, remove_unused, fold_constants, absorb_padding}) {
+  for (const auto pass :
+       {separate_versions, remove_unused, follow_readers, fold_constants, absorb_padding}) {
     pass(graph_);
   }
   runnable_ = lay_out_and_fuse(graph_);

@@ -69,7 +69,9 @@ def test_the_thread_count_follows_a_quota(quota, cores):
 @pytest.mark.skipif(
     not (TENON.parents[1] / "backends/libtenon_onednn.so").exists(), reason="it wasn't built"
 )
-@pytest.mark.parametrize(("operator", "opened"), [("aten::rel[u]", False), ("aten::convolutio[n]", True)])
+@pytest.mark.parametrize(
+    ("operator", "opened"), [("aten::rel[u]", False), ("aten::convolutio[n]", True)]
+)
 def test_onednn_is_opened_by_the_first_work_for_it(operator, opened):
     done = subprocess.run(
         [TENON, "ops", operator],

@@ -184,6 +184,16 @@ TEST(Padding, JoinsAConvolutionIfItIsEvenZerosAroundWhatStaysTheSame) {
   EXPECT_GT(nodes({1, 1, 2, 2}, 0, true), 2);
 }
 
+TEST(Layouts, ABiasThatSeveralLayersTransposeGivesTheSameValues) {
+  compare(
+      [](Tensors x) {
+        const Tensor bias = exp(x[1]).permute({2, 0, 1}).unsqueeze(0);
+        const Tensor scores = matmul(x[0], x[0]).add_(bias).softmax(-1);
+        return Outputs{matmul(scores, x[0]).add_(bias)};
+      },
+      {ramp({2, 3, 5, 5}), ramp({5, 5, 3})});
+}
+
 TEST(Layouts, AConvolutionThatIsDeclinedChannelsLastIsStillReplayed) {
   load_plugin(FIXED_PLUGIN);
   const Tensor weight = constant(ramp({4, 4, 3, 3}, 0.2).to("fixed"));

@@ -88,6 +88,7 @@ TEST(HostMemory, ACachedBlockIsSplitAndJoinedAgain) {
   empty_cache(cpu);
   bytes_on(cpu, 4 * kMebibyte);
   std::vector<Tensor> parts;
+  parts.reserve(4);
   for (int part = 0; part < 4; ++part) parts.push_back(bytes_on(cpu, kMebibyte).fill_(part));
   EXPECT_EQ(memory_use(cpu).cached_bytes, 0);
   parts[0] = parts[2] = {};
