@@ -50,10 +50,38 @@ Task moved_onto(const Task& task, const Space& space, const Space::Walk& walk, c
   return moved;
 }
 
+// Who reads each buffer among the nodes that are done with. A fusion leaves `Buffer::readers` as it
+// was, true only of later nodes: correcting a long list each time would make a wide graph
+// quadratic.
+class EarlierReaders {
+ public:
+  explicit EarlierReaders(Graph& graph) : graph_(graph) {}
+
+  void add(size_t place) {
+    const Node& node = graph_.nodes[place];
+    each_operand(node, [&](const Operand& operand, size_t i) {
+      if (node.reads(i)) places_[operand.storage].push_back(place);
+    });
+  }
+
+  bool any_after(size_t place, const Operand& operand) {
+    const auto found = places_.find(operand.storage);
+    if (found == places_.end()) return false;
+    std::vector<size_t>& places = found->second;
+    while (!places.empty() && graph_.nodes[places.back()].removed) places.pop_back();
+    return !places.empty() && places.back() > place;
+  }
+
+ private:
+  Graph& graph_;
+  std::unordered_map<const StorageBody*, std::vector<size_t>> places_;
+};
+
 class Fusion {
  public:
-  Fusion(Graph& graph, size_t first, size_t second)
+  Fusion(Graph& graph, EarlierReaders& readers, size_t first, size_t second)
       : graph_(graph),
+        readers_(readers),
         first_(first),
         second_(second),
         producer_(graph.nodes[first].task),
@@ -78,23 +106,23 @@ class Fusion {
   }
 
  private:
-  bool any_between(const std::vector<size_t>& places, size_t last) const {
+  bool any_up_to_consumer(const std::vector<size_t>& places) const {
     const auto next = std::ranges::upper_bound(places, first_);
-    return next != places.end() && *next <= last;
+    return next != places.end() && *next <= second_;
   }
 
   // Nothing up to the consumer changes its inputs, or needs its outputs.
   bool producer_can_wait() const {
     for (const Operand& input : inputs_of(producer_)) {
       if (input.storage == nullptr) continue;
-      if (any_between(graph_.buffer(input).writers, second_) ||
+      if (any_up_to_consumer(graph_.buffer(input).writers) ||
           uses(outputs_of(producer_), input.storage))
         return false;
     }
     return std::ranges::all_of(outputs_of(producer_), [&](const Operand& output) {
       const Buffer& buffer = graph_.buffer(output);
       return buffer.is_internal() && buffer.writers.size() == 1 &&
-             !any_between(buffer.readers, second_ - 1);
+             !readers_.any_after(first_, output);
     });
   }
 
@@ -161,6 +189,7 @@ class Fusion {
   }
 
   Graph& graph_;
+  EarlierReaders& readers_;
   size_t first_;
   size_t second_;
   Task producer_;
@@ -168,24 +197,9 @@ class Fusion {
   bool per_row_ = false;
 };
 
-// Keeps the buffers' lists true as a node joins or leaves the graph.
-void list_uses(Graph& graph, size_t place, bool present) {
-  const Node& node = graph.nodes[place];
-  const auto update = [&](std::vector<size_t>& users) {
-    const auto at = std::ranges::lower_bound(users, place);
-    const bool listed = at != users.end() && *at == place;
-    if (present && !listed) users.insert(at, place);
-    if (!present && listed) users.erase(at);
-  };
-  each_operand(node, [&](const Operand& operand, size_t i) {
-    if (node.writes(i)) update(graph.buffer(operand).writers);
-    if (node.reads(i)) update(graph.buffer(operand).readers);
-  });
-}
-
 bool is_fusible(const Node& node) { return node.is_pure() && !node.is_opaque(); }
 
-bool fuse_with_a_producer(Graph& graph, size_t place) {
+bool fuse_with_a_producer(Graph& graph, EarlierReaders& readers, size_t place) {
   Node& node = graph.nodes[place];
   if (!is_fusible(node) || node.task.primitive > TENON_SCATTER) return false;
   for (size_t read = 0; read < node.task.first_output(); ++read) {
@@ -194,17 +208,17 @@ bool fuse_with_a_producer(Graph& graph, size_t place) {
     if (writers.size() != 1 || writers[0] >= place || !is_fusible(graph.nodes[writers[0]]))
       continue;
     const size_t first = writers[0];
-    std::optional<Task> fused = Fusion(graph, first, place).attempt(read);
+    std::optional<Task> fused = Fusion(graph, readers, first, place).attempt(read);
     if (!fused) continue;
-    list_uses(graph, first, false);
-    list_uses(graph, place, false);
+    for (const Operand& output : outputs_of(graph.nodes[first].task)) {
+      graph.buffer(output).writers.assign(uses(outputs_of(*fused), output.storage) ? 1 : 0, place);
+    }
     graph.nodes[first].removed = true;
     if (graph.nodes[first].task.primitive != TENON_MAP ||
         has(graph.nodes[first].task, TENON_OP_CHECK)) {
       node.op = graph.nodes[first].op;
     }
     node.task = std::move(*fused);
-    list_uses(graph, place, true);
     return true;
   }
   return false;
@@ -213,9 +227,11 @@ bool fuse_with_a_producer(Graph& graph, size_t place) {
 }  // namespace
 
 void fuse(Graph& graph) {
+  EarlierReaders readers(graph);
   for (size_t place = 0; place < graph.nodes.size(); ++place) {
-    while (fuse_with_a_producer(graph, place)) {
+    while (fuse_with_a_producer(graph, readers, place)) {
     }
+    readers.add(place);
   }
   graph.index();
 }
