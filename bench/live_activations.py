@@ -14,7 +14,7 @@ def storages(values: object) -> dict[int, int]:
     return {storage.data_ptr(): storage.nbytes() for storage in found}
 
 
-class Meter(torch.fx.Interpreter):
+class Meter(torch.fx.Interpreter):  # type: ignore[misc]
     """Runs the nodes in order. A value lives from its node to its last use."""
 
     def __init__(self, module: torch.fx.GraphModule, arguments: list[Any]) -> None:
