@@ -280,7 +280,10 @@ void Assembler::jump(Condition condition, const Label& label) {
     case Condition::nonzero: return jnz(label);
     case Condition::less: return jl(label);
     case Condition::not_less: return jge(label);
+    case Condition::greater: return jg(label);
+    case Condition::not_greater: return jle(label);
     case Condition::above: return ja(label);
+    case Condition::not_above: return jbe(label);
   }
 }
 

@@ -36,8 +36,9 @@ struct Place {
   Virtual index;
   int scale = 1;
   int displacement = 0;
+  int extent = 128;  // A power of two. No lane that matters is beyond this many bytes.
 
-  Place operator+(int bytes) const { return {base, index, scale, displacement + bytes}; }
+  Place operator+(int bytes) const { return {base, index, scale, displacement + bytes, extent}; }
 };
 
 // Keeps Xbyak's buffer as ordinary memory. `MachineCode` makes the executable copy.
@@ -68,7 +69,7 @@ class Assembler : private PlainMemory, public Xbyak::CodeGenerator {
   // The frame starts with this much for the caller.
   static constexpr int kStagingBytes = 1600;
 
-  enum class Condition : uint8_t { always, zero, nonzero, less, not_less, above };
+  enum class Condition : uint8_t { always, zero, nonzero, less, not_less, greater, not_greater, above, not_above };
 
   // Without AVX-512, it is AVX2, and masks are vectors.
   explicit Assembler(bool avx512);
@@ -102,6 +103,10 @@ class Assembler : private PlainMemory, public Xbyak::CodeGenerator {
   // False if nothing reads it, so that the code to write it can be left out. That code must not
   // make any virtual registers.
   bool is_needed(Virtual value) const { return rehearsing_ || lifetimes_[value.id].is_read; }
+  // Always true in the rehearsal.
+  bool is_in_memory(Virtual value) const {
+    return lifetimes_[value.id].assigned == Lifetime::kInMemory;
+  }
 
   template <class Register>
   auto in(Virtual value) {

@@ -133,13 +133,14 @@ class Avx512Code final : public RegisterCode {
   Virtual load_masked(int size, const Place& place, Virtual mask) override {
     const Virtual result = as_.fresh(Bank::vector);
     const Xbyak::Address from = as_.ptr[as_.at(place)];
-    move(size, as_.part(as_.out<Zmm>(result), size * kPack) | as_.in<Opmask>(mask) | as_.T_z, from);
+    const int bytes = std::min(size * kPack, place.extent);
+    move(size, as_.part(as_.out<Zmm>(result), bytes) | as_.in<Opmask>(mask) | as_.T_z, from);
     return result;
   }
 
   void store_masked(int size, const Place& place, Virtual elements, Virtual mask) override {
     const Xbyak::Address to = as_.ptr[as_.at(place)] | as_.in<Opmask>(mask);
-    move(size, to, as_.part(as_.in<Zmm>(elements), size * kPack));
+    move(size, to, as_.part(as_.in<Zmm>(elements), std::min(size * kPack, place.extent)));
   }
 
   Virtual gather(int size, Virtual base, Virtual offsets, Virtual mask) override {

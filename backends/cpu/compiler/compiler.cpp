@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 
+#include "compiler/known_truths.hpp"
 #include "compiler/node_code.hpp"
 #include "compiler/scan_code.hpp"
 #include "interpreter/operations.hpp"
@@ -105,8 +106,37 @@ class TileCode {
     const Virtual count = as_.copy(columns_);
     as_.and_(as_.in_out<Reg32>(count), as_.lanes() - 1);
     as_.jump(Condition::zero, done);
-    emit_group(pass, {column, 1, registers_.first_lanes(count)});
+    const Virtual live = registers_.first_lanes(count);
+    for (int most = fewest_lanes(pass); most < as_.lanes(); most *= 2) {
+      Label longer;
+      as_.cmp(as_.operand(count), most);
+      as_.jump(Condition::above, longer);
+      emit_group(pass, {.column = column, .live = live, .halved = true, .most = most});
+      as_.jump(Condition::always, done);
+      as_.bind(longer);
+    }
+    emit_group(pass, {column, 1, live});
     as_.bind(done);
+  }
+
+  // A masked load waits for every cache line that its register spans. So a short loop that reads
+  // rows from all over an operand gets versions with smaller registers, from this many lanes up.
+  int fewest_lanes(const Pass& pass) const {
+    constexpr size_t kLongestCopied = 48;
+    constexpr int kSmallestRegister = 16;
+    int lanes = as_.lanes();
+    if (pass.fold || pass.columns.size() > kLongestCopied) return lanes;
+    int depth = 0;
+    for (const Value value : pass.columns) {
+      const Node& node = schedule_.nodes[value];
+      if (node.op == TENON_OP_LOOP) ++depth;
+      if (node.op == TENON_OP_END) --depth;
+      if (depth > 0 && node.op == TENON_OP_GATHER && !schedule_.nodes[node.a].varying &&
+          schedule_.access[node.imm] == Access::contiguous) {
+        lanes = std::min(lanes, kSmallestRegister / operands_.size_of(node.imm));
+      }
+    }
+    return lanes;
   }
 
   void emit_group(const Pass& pass, const Group& group) {
@@ -185,10 +215,11 @@ class TileCode {
 
 }  // namespace
 
-MachineCode compile(const Schedule& schedule) {
+MachineCode compile(const Schedule& source) {
   const InstructionSet host = host_instruction_set();
   const bool avx512 = host == InstructionSet::avx512;
   if (host == InstructionSet::other) return {};
+  const Schedule schedule = with_known_truths(source);
   // Interleaves as many packs as the registers hold, while the loops fit the instruction cache.
   constexpr int64_t kLongestLoop = 600;
   // Two writes of a scatter may meet, so it takes its packs in order, unless one only sets a flag.

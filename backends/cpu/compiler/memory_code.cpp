@@ -45,7 +45,7 @@ Pack MemoryCode::load(const Place& place, Virtual mask) {
     return gather(base, to_bytes(packs_.lane_numbers()), mask);
   }
   const Virtual low = load_register(place, mask, false);
-  return {low, size_ == 8 ? load_register(place + as_.vector_bytes(), mask, true) : low};
+  return {low, takes_two_registers(place) ? load_register(place + as_.vector_bytes(), mask, true) : low};
 }
 
 void MemoryCode::store(const Place& place, Pack elements, Virtual mask) {
@@ -55,7 +55,7 @@ void MemoryCode::store(const Place& place, Pack elements, Virtual mask) {
     return scatter(0, base, mask);
   }
   store_register(place, elements.low, mask, false);
-  if (size_ == 8) store_register(place + as_.vector_bytes(), elements.high, mask, true);
+  if (takes_two_registers(place)) store_register(place + as_.vector_bytes(), elements.high, mask, true);
 }
 
 Pack MemoryCode::load_uniform(const Place& place) {

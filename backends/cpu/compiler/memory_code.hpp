@@ -52,6 +52,9 @@ class MemoryCode {
  private:
   Virtual load_register(const Place& place, Virtual mask, bool upper);
   void store_register(const Place& place, Virtual elements, Virtual mask, bool upper);
+  bool takes_two_registers(const Place& place) const {
+    return size_ == 8 && place.extent > as_.vector_bytes();
+  }
   Pack gather_from_words(Virtual base, Pack offsets, Virtual mask);
   bool can_pick() const { return registers_.can_pick() && size_ > 1; }
   Pack pick_or_gather(Virtual base, Pack offsets, Virtual mask);

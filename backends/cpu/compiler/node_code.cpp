@@ -1,7 +1,5 @@
 #include "compiler/node_code.hpp"
 
-#include <algorithm>
-
 namespace tenon::cpu {
 namespace {
 
@@ -23,11 +21,11 @@ NodeCode::NodeCode(RegisterCode& registers, const Schedule& schedule, OperandCod
       held_(schedule.nodes.size()) {
   find_lines();
   find_absorbed();
+  find_branches();
 }
 
 void NodeCode::emit(std::span<const Value> section, const Group& group) {
   group_ = group;
-  checked_.clear();
   for (const Value value : section) {
     if (!arms_.holds(value)) emit_node(value);
   }
@@ -40,14 +38,6 @@ Tuple NodeCode::combine(const Fold& fold, const Tuple& earlier, const Tuple& lat
   }
   emit(fold.combine, {.halved = halved});
   return tuple_of(fold, [&](size_t state) { return pack(fold.results[state], 0); });
-}
-
-void NodeCode::emit_failures() {
-  for (auto& [check, label] : failures_) {
-    as_.bind(label);
-    as_.mov(as_.eax, check);
-    as_.return_from_function();
-  }
 }
 
 Pack NodeCode::pack(Value value, int index) const {
@@ -76,22 +66,11 @@ void NodeCode::update_lanes(Value value) {
 void NodeCode::emit_node(Value value) {
   const Node& node = node_at(value);
   switch (node.op) {
-    case TENON_OP_LOOP: return as_.begin_loop(loops_.emplace_back().start, 4);
-    case kOpWhile: test_any(node.a, true); return as_.jump(Condition::zero, loops_.back().exit);
+    case TENON_OP_LOOP: return open_loop(value);
+    case kOpWhile: return test_loop();
     case TENON_OP_NEXT: return overwrite(node.a, node.b);
-    case TENON_OP_END:
-      as_.jump(Condition::always, loops_.back().start);
-      as_.end_loop();
-      as_.bind(loops_.back().exit);
-      checked_.clear();
-      return loops_.pop_back();
-    case TENON_OP_CHECK:
-      // A carried value changes under its name.
-      if (!node_at(node.a).varying && node_at(node.a).op != TENON_OP_CARRY) {
-        checked_.push_back(node.a);
-      }
-      test_any(node.a, false);
-      return as_.jump(Condition::nonzero, failures_[node.imm]);
+    case TENON_OP_END: return close_loop();
+    case TENON_OP_CHECK: return emit_check(node);
     case kOpScatter: return scatter(node);
     case TENON_OP_SELECT:
       emit_arm(value, true);
@@ -120,34 +99,6 @@ void NodeCode::emit_arm(Value select, bool truth) {
   as_.bind(skip);
 }
 
-// Clears the zero flag if the condition has this truth in any column.
-void NodeCode::test_any(Value condition, bool truth) {
-  if (!node_at(condition).varying) return as_.cmp(as_.operand(scalar(condition)), truth ? 0 : -1);
-  Virtual found = pack(condition, 0).low;
-  for (int index = 1; index < group_.packs; ++index) {
-    found =
-        registers_.on_masks(truth ? TENON_OP_OR : TENON_OP_AND, found, pack(condition, index).low);
-  }
-  if (!truth) found = registers_.on_masks(TENON_OP_NOT, found, {});
-  registers_.test_masks(found, group_.live ? group_.live : found);
-}
-
-bool NodeCode::surely_holds(Value condition) const {
-  const Node& node = node_at(condition);
-  return node.op == TENON_OP_CONST ? node.imm != 0 : std::ranges::count(checked_, condition) > 0;
-}
-
-void NodeCode::overwrite(Value carry, Value next) {
-  const Node& node = node_at(carry);
-  if (!node.varying && !is_float(node.type)) {
-    as_.assign(scalar(carry), scalar(next));
-    return update_lanes(carry);
-  }
-  for (int index = 0; index < (node.varying ? group_.packs : 1); ++index) {
-    packs_.assign(pack(carry, index), pack(next, index));
-  }
-}
-
 void NodeCode::emit_uniform(Value value) {
   const Node& node = node_at(value);
   switch (node.op) {
@@ -163,8 +114,12 @@ void NodeCode::emit_uniform(Value value) {
     case TENON_OP_PARAM: {
       const Place place{.base = parameters_, .displacement = static_cast<int>(node.imm * 8)};
       if (!is_float(node.type)) {
-        return set_scalar(value,
-                          scalars_.cast(TENON_INT64, node.type, scalars_.load(TENON_INT64, place)));
+        set_scalar(value, scalars_.cast(TENON_INT64, node.type, scalars_.load(TENON_INT64, place)));
+        if (bounds_.contains(value)) {
+          bounds_[value] = scalars_.compute(TENON_OP_MAX, TENON_INT64, scalar(value),
+                                                as_.constant(Bank::general, 0), {});
+        }
+        return;
       }
       const Pack real = MemoryCode(registers_, sizeof(double)).load_uniform(place);
       return set_uniform(value, PackCode(registers_, true).cast(TENON_FLOAT64, node.type, real));
@@ -199,9 +154,9 @@ void NodeCode::load_uniform(Value value, const Place& place) {
 // Reads a zero from elsewhere if the mask is false, which needs no branch.
 void NodeCode::gather_uniform(Value value) {
   const Node& node = node_at(value);
-  const Virtual element = operands_.memory(node.imm).address_of(
-      {operands_.row(node.imm), scalar(node.a), operands_.size_of(node.imm)});
-  if (surely_holds(node.b)) return load_uniform(value, {element});
+  const Place place{operands_.row(node.imm), scalar(node.a), operands_.size_of(node.imm)};
+  if (surely_holds(node.b)) return load_uniform(value, place);
+  const Virtual element = operands_.memory(node.imm).address_of(place);
   const Virtual zero = as_.address_of_zero();
   load_uniform(value,
                {scalars_.compute(TENON_OP_SELECT, TENON_INT64, scalar(node.b), element, zero)});
@@ -209,7 +164,7 @@ void NodeCode::gather_uniform(Value value) {
 
 Pack NodeCode::emit_pack(Value value, int index) {
   const Node& node = node_at(value);
-  const Columns columns{group_.column, index, group_.live};
+  const Columns columns{group_.column, index, group_.live, group_.most};
   switch (node.op) {
     case TENON_OP_POSITION: return operands_.positions(node.imm, columns);
     case TENON_OP_LOAD:

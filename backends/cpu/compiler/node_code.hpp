@@ -16,6 +16,7 @@ struct Group {
   int packs = 1;
   Virtual live;         // A mask, if the one pack is a row's ragged end.
   bool halved = false;  // Only the first half of the lanes matters.
+  int most = kPack;     // No lane from this one on is live. A power of two.
 };
 
 // A pack for each of a fold's states.
@@ -61,12 +62,19 @@ class NodeCode {
   struct Loop {
     Label start;
     Label exit;
+    Value condition = TENON_NO_VALUE;
   };
 
   void emit_node(Value value);
   void emit_arm(Value select, bool truth);
   void test_any(Value condition, bool truth);
-  bool surely_holds(Value condition) const;
+  void find_branches();
+  bool is_range_test(Value value) const;
+  void jump_if(Value condition, bool truth, const Label& label);
+  void emit_check(const Node& check);
+  void open_loop(Value value);
+  void test_loop();
+  void close_loop();
   void overwrite(Value carry, Value next);
   Operation library_operation(const Node& node) const;
   void call(Operation operation, Value value);
@@ -89,6 +97,11 @@ class NodeCode {
   void skip_unless(Value mask, Columns& columns, Label& skip);
 
   const Node& node_at(Value value) const { return schedule_.nodes[value]; }
+  bool surely_holds(Value condition) const {
+    return node_at(condition).op == TENON_OP_CONST && node_at(condition).imm != 0;
+  }
+  // Whether it is a uniform node that its users emit.
+  bool is_deferred(Value value) const { return !node_at(value).varying && !held_[value].has_lanes; }
   Virtual scalar(Value value) const {
     return value == TENON_NO_VALUE ? Virtual() : held_[value].scalar;
   }
@@ -104,7 +117,7 @@ class NodeCode {
   Group group_;
   std::vector<Held> held_;
   std::deque<Loop> loops_;
-  std::vector<Value> checked_;  // Uniform conditions that every path to here has checked.
+  std::map<Value, Virtual> bounds_;  // For each PARAM of a range test: it, or 0 if that is more.
   std::map<int64_t, Label> failures_;
 };
 

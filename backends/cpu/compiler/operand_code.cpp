@@ -160,7 +160,7 @@ Xbyak::Address OperandCode::cursor_field(int64_t operand, size_t offset) const {
 }
 
 Place OperandCode::place_in(Virtual row, int size, const Columns& columns) const {
-  return {row, columns.first, size, columns.index * as_.lanes() * size};
+  return {row, columns.first, size, columns.index * as_.lanes() * size, columns.most * size};
 }
 
 // Of the pack's first column.

@@ -11,6 +11,7 @@ struct Columns {
   Virtual first;  // Those of pack `index` from this column.
   int index;
   Virtual live;  // A mask, if they are a row's ragged end.
+  int most = kPack;  // No lane from this one on is live. A power of two.
 };
 
 // An INT64 that changes evenly from column to column, in general registers.

@@ -22,16 +22,35 @@ Virtual ScalarCode::compute(uint16_t op, tenon_dtype type, Virtual a, Virtual b,
   return result;
 }
 
+bool ScalarCode::is_immediate(Virtual value) const {
+  return as_.is_constant(value) && as_.constant_bits(value) >> 31 == 0;
+}
+
+void ScalarCode::add_to(Virtual sum, Virtual b) {
+  const auto d = as_.in_out<Reg64>(sum);
+  is_immediate(b) ? as_.add(d, static_cast<uint32_t>(as_.constant_bits(b)))
+                  : as_.add(d, as_.operand(b));
+}
+
+void ScalarCode::set_flags(Virtual a, Virtual b) {
+  if (is_immediate(b)) return as_.cmp(as_.operand(a), static_cast<uint32_t>(as_.constant_bits(b)));
+  if (as_.is_in_memory(a)) return as_.cmp(as_.operand(a), as_.in<Reg64>(b));
+  as_.cmp(as_.in<Reg64>(a), as_.operand(b));
+}
+
 Virtual ScalarCode::compute_in_64_bits(uint16_t op, Virtual a, Virtual b, Virtual c) {
   if (op >= TENON_OP_EQ && op <= TENON_OP_LE) return compare(op, a, b);
   if (op == TENON_OP_DIV || op == TENON_OP_REM) return divide(op == TENON_OP_REM, a, b);
   const Virtual result = as_.copy(op == TENON_OP_SELECT ? c : a);
+  if (op == TENON_OP_ADD) {
+    add_to(result, b);
+    return result;
+  }
   if (op == TENON_OP_SELECT) as_.cmp(as_.operand(a), 0);
   if (op == TENON_OP_MIN || op == TENON_OP_MAX) as_.cmp(as_.in<Reg64>(result), as_.operand(b));
   const auto d = as_.in_out<Reg64>(result);
   const Xbyak::Operand& y = b ? as_.operand(b) : d;
   switch (op) {
-    case TENON_OP_ADD: as_.add(d, y); break;
     case TENON_OP_SUB: as_.sub(d, y); break;
     case TENON_OP_MUL: as_.imul(d, y); break;
     case TENON_OP_NEG: as_.neg(d); break;
@@ -49,7 +68,7 @@ Virtual ScalarCode::compute_in_64_bits(uint16_t op, Virtual a, Virtual b, Virtua
 Virtual ScalarCode::compare(uint16_t op, Virtual a, Virtual b) {
   const Virtual result = as_.fresh(Bank::general);
   as_.mov(as_.out<Reg32>(result), 0);
-  as_.cmp(as_.in<Reg64>(a), as_.operand(b));
+  set_flags(a, b);
   const Xbyak::Reg8 flag = as_.in_out<Reg64>(result).cvt8();
   switch (op) {
     case TENON_OP_EQ: as_.sete(flag); break;

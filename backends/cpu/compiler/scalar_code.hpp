@@ -18,8 +18,12 @@ class ScalarCode {
   Virtual compute(uint16_t op, tenon_dtype type, Virtual a, Virtual b, Virtual c);
   Virtual cast(tenon_dtype from, tenon_dtype to, Virtual a);
   Virtual load(tenon_dtype dtype, const Place& place);
+  void add_to(Virtual sum, Virtual b);
+  // Compares them, for a jump.
+  void set_flags(Virtual a, Virtual b);
 
  private:
+  bool is_immediate(Virtual value) const;
   Virtual compute_in_64_bits(uint16_t op, Virtual a, Virtual b, Virtual c);
   Virtual compare(uint16_t op, Virtual a, Virtual b);
   Virtual divide(bool remainder, Virtual a, Virtual b);
