@@ -22,6 +22,7 @@ if host_machine.cpu_family() == 'x86_64'
     'compiler/scan_code.cpp',
     'compiler/scattered_load_code.cpp',
     'compiler/scattered_store_code.cpp',
+    'compiler/walks.cpp',
   )
 endif
 

@@ -40,9 +40,7 @@ class Row {
   // The nth value, then the element of each panel that it multiplies.
   Exprs factors(const Expr& n, int panels = 1) const {
     const Expr column = cast(t_.input_at(2, {entry(n)}, true), DType::Int64);
-    // One comparison instead of check_index's two, which are a tenth of a narrow product's time.
-    const Expr in_range = (column | (t_.input_size(4, 0) - 1 - column)) >= 0;
-    check(in_range, TENON_ERROR_INDEX, "an index is out of range");
+    const Expr in_range = check_index(column, t_.input_size(4, 0));
     Exprs found{t_.input_at(3, {entry(n)}, true)};
     for (int i = 0; i < panels; ++i) found.push_back(t_.input_at(4 + i, {column}, in_range));
     return found;
@@ -58,15 +56,21 @@ Expr multiply_add(const Expr& a, const Expr& b, const Expr& sum) {
   return is_floating(sum.type()) ? fma(a, b, sum) : sum + a * b;
 }
 
+// Each walk along a row keeps a sum for each panel. A narrow product has too few to hide a
+// multiply-add's latency, so it has a spare one, and the two take turns.
 void trace_panels(Trace& t) {
   const Row row(t);
   const auto panels = static_cast<int>(t.option(0));
-  Exprs sums(panels, constant(0, compute_dtype(t.output_dtype(0))));
-  Loop loop(row.length(), sums);
+  const bool has_spare = t.option(1) != 0;
+  Loop loop(row.length(),
+            Exprs(has_spare ? 2 : panels, constant(0, compute_dtype(t.output_dtype(0)))));
   const Exprs factors = row.factors(loop.index(), panels);
-  for (int i = 0; i < panels; ++i) sums[i] = multiply_add(factors[0], factors[1 + i], loop[i]);
+  Exprs sums;
+  if (has_spare) sums.push_back(loop[1]);
+  for (int i = 0; i < panels; ++i)
+    sums.push_back(multiply_add(factors[0], factors[1 + i], loop[i]));
   loop.end(sums);
-  for (int i = 0; i < panels; ++i) t.output(i, loop[i]);
+  for (int i = 0; i < panels; ++i) t.output(i, has_spare ? loop[0] + loop[1] : loop[i]);
 }
 
 // A window may hold other rows' entries, and the last one can't start later than kLanes from the
@@ -132,7 +136,7 @@ Tensor summed_products(const Parts& a, const Tensor& b) {
     launch.indexed_input(narrowed(source, 1, i * step, step), axis_bit(0))
         .output(narrowed(result, 1, i * step, step));
   }
-  launch.option(panels).map("sparse_mm", trace_panels);
+  launch.option(panels).option(width <= kLanes ? 1 : 0).map("sparse_mm", trace_panels);
   return result;
 }
 

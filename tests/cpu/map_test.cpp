@@ -254,6 +254,73 @@ TEST(Map, GathersAndChecksOnlyForElementsStillInTheirLoop) {
   expect_engines_match_evaluator(test);
 }
 
+// Sums the rows of a table that a list names, reading the list backwards at every other place.
+Builder sum_of_listed_rows(tenon_dtype dtype) {
+  Builder program;
+  const tenon_dtype type = plugin::value_type(dtype);
+  const auto wide = [&](uint16_t op, int32_t a, int32_t b) {
+    return program.emit(op, TENON_INT64, a, b);
+  };
+  const int32_t trips = program.load(TENON_INT64);
+  const int32_t always = program.source(TENON_OP_CONST, TENON_BOOL, 1);
+  const int32_t rows = program.source(TENON_OP_PARAM, TENON_INT64, 0);
+  const int32_t width = program.source(TENON_OP_PARAM, TENON_INT64, 1);
+  program.parameter_count = 2;
+  const int32_t zero = program.source(TENON_OP_CONST, type, 0);
+  const int32_t loop = program.emit(TENON_OP_LOOP, TENON_INT64, trips);
+  const int32_t sum = program.emit(TENON_OP_CARRY, type, zero);
+  const int32_t spare = program.emit(TENON_OP_CARRY, type, zero);
+  const int32_t place = wide(TENON_OP_MUL, wide(TENON_OP_SUB, trips, loop), program.integer(2));
+  const int32_t row = program.emit(TENON_OP_GATHER, TENON_INT64, place, always, kNone,
+                                   program.declare_input(TENON_INT64));
+  const int32_t low = program.emit(TENON_OP_LE, TENON_BOOL, program.integer(0), row);
+  const int32_t valid =
+      program.emit(TENON_OP_AND, TENON_BOOL, low, program.emit(TENON_OP_LT, TENON_BOOL, row, rows));
+  program.checks.push_back({TENON_ERROR_INDEX, "no such row"});
+  program.emit(TENON_OP_CHECK, TENON_NO_DTYPE, valid);
+  const int32_t element = program.emit(TENON_OP_GATHER, type, wide(TENON_OP_MUL, row, width), valid,
+                                       kNone, program.declare_input(dtype));
+  const int32_t more = program.emit(TENON_OP_ADD, type, sum, element);
+  program.emit(TENON_OP_NEXT, TENON_NO_DTYPE, sum, spare);
+  program.emit(TENON_OP_NEXT, TENON_NO_DTYPE, spare, more);
+  program.emit(TENON_OP_END, TENON_NO_DTYPE, loop);
+  program.output(dtype, program.emit(TENON_OP_SUB, type, sum, spare));
+  return program;
+}
+
+Case listed_rows(Random& random, tenon_dtype dtype, int64_t width) {
+  Case test{TENON_MAP, sum_of_listed_rows(dtype), {9, width}};
+  test.parameters = {3, width};
+  for (int64_t& trips : test.add_array(random, {1, 0}).as<int64_t>()) trips = between(random, 0, 5);
+  test.arrays[0].as<int64_t>()[0] = 5;
+  for (int64_t& row : test.add_array(random, {0, 0}, 10).as<int64_t>()) row = between(random, 0, 2);
+  test.add_array(random, {0, 1}, 2 * width);
+  test.add_array(random, {width, 1});
+  return test;
+}
+
+TEST(Map, LoopsGatherRowsOfAnyWidth) {
+  Random random(3);
+  for (const tenon_dtype dtype : {TENON_INT8, TENON_INT16, TENON_FLOAT32, TENON_FLOAT64}) {
+    for (const int64_t width : {2, 3, 4, 5, 8, 9, 18, 84}) {
+      expect_engines_match_evaluator(listed_rows(random, dtype, width));
+    }
+  }
+}
+
+TEST(Map, LoopsCheckBothEndsOfARange) {
+  Random random(4);
+  // An index, and the size that it must be below.
+  const std::pair<int64_t, int64_t> outside[] = {{3, 3}, {-1, 3}, {INT64_MIN, 3}, {0, 0}, {0, -1}};
+  for (const auto& [row, rows] : outside) {
+    Case test = listed_rows(random, TENON_FLOAT32, 4);
+    test.arrays[1].as<int64_t>()[4] = row;
+    test.parameters[0] = rows;
+    ASSERT_EQ(evaluate(test).status, TENON_ERROR_INDEX);
+    expect_engines_match_evaluator(test);
+  }
+}
+
 TEST(Map, ReachesBeyondFourGibibytes) {
   constexpr int64_t kCount = 37;
   constexpr int64_t kStride = (int64_t{1} << 27) + 3;

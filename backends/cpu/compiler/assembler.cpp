@@ -74,11 +74,15 @@ void Assembler::allocate() {
   const std::span<const int> vectors = vector_registers;
   allocate_registers(lifetimes_, Bank::vector, avx512_ ? vectors : vectors.subspan(1, 13), 0);
   allocate_registers(lifetimes_, Bank::mask, kMaskRegisters, 0);
+  int next_word = 0;  // General registers share cache lines.
   for (int id = 0; id < count_; ++id) {
     const Lifetime& life = lifetimes_[id];
     if (!life.is_read || life.assigned != Lifetime::kInMemory || is_constant({id})) continue;
-    offsets_[id] = frame_bytes_;
-    frame_bytes_ += 64;
+    const bool is_word = life.bank == Bank::general;
+    const bool shares = is_word && next_word % 64 != 0;
+    offsets_[id] = shares ? next_word : frame_bytes_;
+    if (!shares) frame_bytes_ += 64;
+    if (is_word) next_word = offsets_[id] + 8;
   }
   rehearsing_ = false;
   count_ = 0;
@@ -215,6 +219,9 @@ void Assembler::assign(Virtual to, Virtual from) {
     const int source = lifetimes_[from.id].assigned;
     if (source == life.assigned) return;
     if (source == Lifetime::kInMemory) return load(from.id, life.assigned);
+  } else if (!rehearsing_) {
+    if (life.is_read) store(to.id, acquire(from, true, false));
+    return;
   }
   switch (life.bank) {
     case Bank::general: return mov(out<Reg64>(to), in<Reg64>(from));

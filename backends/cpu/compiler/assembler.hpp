@@ -69,7 +69,17 @@ class Assembler : private PlainMemory, public Xbyak::CodeGenerator {
   // The frame starts with this much for the caller.
   static constexpr int kStagingBytes = 1600;
 
-  enum class Condition : uint8_t { always, zero, nonzero, less, not_less, greater, not_greater, above, not_above };
+  enum class Condition : uint8_t {
+    always,
+    zero,
+    nonzero,
+    less,
+    not_less,
+    greater,
+    not_greater,
+    above,
+    not_above
+  };
 
   // Without AVX-512, it is AVX2, and masks are vectors.
   explicit Assembler(bool avx512);

@@ -104,12 +104,14 @@ class Avx2Code final : public RegisterCode {
 
   Virtual load_masked(int, const Place& place, Virtual mask) override {
     const Virtual result = as_.fresh(Bank::vector);
-    as_.vmaskmovps(as_.part(as_.out<Ymm>(result), place.extent), as_.part(as_.in<Ymm>(mask), place.extent), as_.ptr[as_.at(place)]);
+    as_.vmaskmovps(as_.part(as_.out<Ymm>(result), place.extent),
+                   as_.part(as_.in<Ymm>(mask), place.extent), as_.ptr[as_.at(place)]);
     return result;
   }
 
   void store_masked(int, const Place& place, Virtual elements, Virtual mask) override {
-    as_.vmaskmovps(as_.ptr[as_.at(place)], as_.part(as_.in<Ymm>(mask), place.extent), as_.part(as_.in<Ymm>(elements), place.extent));
+    as_.vmaskmovps(as_.ptr[as_.at(place)], as_.part(as_.in<Ymm>(mask), place.extent),
+                   as_.part(as_.in<Ymm>(elements), place.extent));
   }
 
   Virtual gather(int size, Virtual base, Virtual offsets, Virtual mask) override {

@@ -22,7 +22,8 @@ Condition condition_for(uint16_t comparison, bool truth) {
 
 }  // namespace
 
-// Finds the nodes that their users emit: conditions that are only branched on, and counters' steps.
+// Finds the nodes that their users emit: conditions that are only branched on, offsets that only
+// walks follow, and the sums that step a CARRY.
 void NodeCode::find_branches() {
   std::vector<int> reads(held_.size());
   for (const Pass& pass : schedule_.passes) {
@@ -34,21 +35,19 @@ void NodeCode::find_branches() {
     const bool compares =
         node.op >= TENON_OP_EQ && node.op <= TENON_OP_LE && !plugin::is_float(node_at(node.a).type);
     const bool joins = node.op == TENON_OP_AND && node.type == TENON_BOOL;
-    if (!node.varying && reads[value] == 0 && (compares || joins)) held_[value].has_lanes = false;
+    const bool steps = walks_.steps(value) && node.op != TENON_OP_CARRY;
+    if (!node.varying && reads[value] == 0 && (compares || joins || steps)) {
+      held_[value].has_lanes = false;
+    }
     if (is_test(node) || (joins && is_deferred(value))) continue;
+    if (node.op == TENON_OP_NEXT && walks_.steps(node.a)) continue;
+    const bool walks = node.op == TENON_OP_GATHER || is_deferred(value);
     for (const Value input : {node.a, node.b, node.c}) {
-      if (input != TENON_NO_VALUE) ++reads[input];
+      if (input != TENON_NO_VALUE && !(walks && walks_.follows(value, input))) ++reads[input];
     }
   }
   for (Value value = 0; value < std::ssize(held_); ++value) {
-    const Node& node = node_at(value);
-    if (is_range_test(value)) bounds_.try_emplace(node_at(node.b).b);
-    if (node.op != TENON_OP_NEXT || reads[node.b] > 1) continue;
-    const Node& next = node_at(node.b);
-    if (next.op == TENON_OP_ADD && next.type == TENON_INT64 && !next.varying && next.a == node.a &&
-        node_at(next.b).op == TENON_OP_CONST) {
-      held_[node.b].has_lanes = false;
-    }
+    if (is_range_test(value)) bounds_.try_emplace(node_at(node_at(value).b).b);
   }
 }
 
@@ -116,8 +115,11 @@ void NodeCode::emit_failures() {
 // and a trip takes one jump.
 void NodeCode::open_loop(Value value) {
   Loop& loop = loops_.emplace_back();
-  loop.condition = std::ranges::find(std::span(schedule_.nodes).subspan(value), kOpWhile, &Node::op)->a;
+  loop.condition =
+      std::ranges::find(std::span(schedule_.nodes).subspan(value), kOpWhile, &Node::op)->a;
   if (is_deferred(loop.condition)) jump_if(loop.condition, false, loop.exit);
+  loop.walks = walks_.in(value);
+  for (const Value gather : loop.walks) start_walk(gather);
   as_.begin_loop(loop.start, 4);
 }
 
@@ -130,6 +132,10 @@ void NodeCode::test_loop() {
 
 void NodeCode::close_loop() {
   Loop& loop = loops_.back();
+  for (const Value gather : loop.walks) {
+    const Line& walk = held_[gather].walk;
+    if (walk.slope) scalars_.add_to(walk.start, walk.slope);
+  }
   if (is_deferred(loop.condition)) {
     jump_if(loop.condition, true, loop.start);
   } else {
@@ -148,8 +154,8 @@ void NodeCode::overwrite(Value carry, Value next) {
     }
     return;
   }
-  if (is_deferred(next)) {
-    scalars_.add_to(scalar(carry), scalar(node_at(next).b));
+  if (walks_.steps(carry)) {
+    scalars_.add_to(scalar(carry), scalar(walks_.increment(carry)));
   } else {
     as_.assign(scalar(carry), scalar(next));
   }

@@ -53,19 +53,53 @@ Line NodeCode::compute_line(const Node& node) {
   const auto line_of = [&](Value value) {
     return node_at(value).varying ? held_[value].line : Line{scalar(value)};
   };
-  const auto compute = [&](uint16_t op, Virtual a, Virtual b) {
-    return scalars_.compute(op, TENON_INT64, a, b, {});
+  return combine_lines(node.op, line_of(node.a), line_of(node.b));
+}
+
+// One of them has a slope, and only one if they are multiplied.
+Line NodeCode::combine_lines(uint16_t op, const Line& a, const Line& b) {
+  const auto compute = [&](uint16_t instruction, Virtual x, Virtual y) {
+    return scalars_.compute(instruction, TENON_INT64, x, y, {});
   };
-  const Line a = line_of(node.a);
-  const Line b = line_of(node.b);
-  const Virtual start = compute(node.op, a.start, b.start);
-  if (node.op == TENON_OP_MUL) {
-    return {start,
-            a.slope ? compute(node.op, a.slope, b.start) : compute(node.op, b.slope, a.start)};
+  const Virtual start = compute(op, a.start, b.start);
+  if (op == TENON_OP_MUL) {
+    return {start, a.slope ? compute(op, b.start, a.slope) : compute(op, a.start, b.slope)};
   }
   if (!b.slope) return {start, a.slope};
-  if (a.slope) return {start, compute(node.op, a.slope, b.slope)};
-  return {start, node.op == TENON_OP_SUB ? compute(TENON_OP_NEG, b.slope, {}) : b.slope};
+  if (a.slope) return {start, compute(op, a.slope, b.slope)};
+  return {start, op == TENON_OP_SUB ? compute(TENON_OP_NEG, b.slope, {}) : b.slope};
+}
+
+// Before the loop of `user`: the first value of one of its inputs, and what each trip adds.
+Line NodeCode::line_through_trips(Value user, Value value) {
+  if (!walks_.follows(user, value)) return {scalar(value)};
+  const Node& node = node_at(value);
+  if (node.op == TENON_OP_CARRY) return {scalar(value), scalar(walks_.increment(value))};
+  const Line a = line_through_trips(value, node.a);
+  return combine_lines(node.op, a, line_through_trips(value, node.b));
+}
+
+void NodeCode::start_walk(Value gather) {
+  const Node& node = node_at(gather);
+  const int size = operands_.size_of(node.imm);
+  MemoryCode memory = operands_.memory(node.imm);
+  Virtual address = operands_.row(node.imm);
+  if (schedule_.access[node.imm] == Access::contiguous) {
+    address = memory.address_of({address, group_.column, size});
+  }
+  held_[gather].walk = {address};
+  if (!walks_.follows(gather, node.a)) return;
+  const Line offset = line_through_trips(gather, node.a);
+  const Virtual bytes = as_.constant(Bank::general, size);
+  held_[gather].walk = {memory.address_of({address, offset.start, size}),
+                        scalars_.compute(TENON_OP_MUL, TENON_INT64, offset.slope, bytes, {})};
+}
+
+Place NodeCode::place_of_walk(Value gather) const {
+  const Node& node = node_at(gather);
+  const Line& walk = held_[gather].walk;
+  const int size = operands_.size_of(node.imm);
+  return {walk.start, walk.slope ? Virtual() : scalar(node.a), size, 0, group_.most * size};
 }
 
 // Narrows the columns to those in the mask, and branches if there are none: masking every lane off
@@ -83,7 +117,12 @@ void NodeCode::skip_unless(Value mask, Columns& columns, Label& skip) {
   as_.jump(Assembler::Condition::zero, skip);
 }
 
-Pack NodeCode::gather(const Node& node, Columns columns) {
+Pack NodeCode::gather(Value value, Columns columns) {
+  const Node& node = node_at(value);
+  if (held_[value].walk.start) {
+    const int skipped = columns.index * as_.lanes() * operands_.size_of(node.imm);
+    return operands_.memory(node.imm).load(place_of_walk(value) + skipped, columns.live);
+  }
   if (!node_at(node.a).varying && surely_holds(node.b)) {
     return operands_.load(node.imm, columns, scalar(node.a));
   }

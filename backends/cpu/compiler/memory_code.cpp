@@ -45,7 +45,8 @@ Pack MemoryCode::load(const Place& place, Virtual mask) {
     return gather(base, to_bytes(packs_.lane_numbers()), mask);
   }
   const Virtual low = load_register(place, mask, false);
-  return {low, takes_two_registers(place) ? load_register(place + as_.vector_bytes(), mask, true) : low};
+  return {low,
+          takes_two_registers(place) ? load_register(place + as_.vector_bytes(), mask, true) : low};
 }
 
 void MemoryCode::store(const Place& place, Pack elements, Virtual mask) {
@@ -55,7 +56,8 @@ void MemoryCode::store(const Place& place, Pack elements, Virtual mask) {
     return scatter(0, base, mask);
   }
   store_register(place, elements.low, mask, false);
-  if (takes_two_registers(place)) store_register(place + as_.vector_bytes(), elements.high, mask, true);
+  if (takes_two_registers(place))
+    store_register(place + as_.vector_bytes(), elements.high, mask, true);
 }
 
 Pack MemoryCode::load_uniform(const Place& place) {

@@ -18,6 +18,7 @@ NodeCode::NodeCode(RegisterCode& registers, const Schedule& schedule, OperandCod
       scalars_(as_),
       packs_(registers),
       arms_(schedule),
+      walks_(schedule),
       held_(schedule.nodes.size()) {
   find_lines();
   find_absorbed();
@@ -54,7 +55,8 @@ void NodeCode::set_uniform(Value value, Pack lanes) {
 
 void NodeCode::set_scalar(Value value, Virtual scalar) {
   const Virtual lanes = as_.fresh(node_at(value).type == TENON_BOOL ? Bank::mask : Bank::vector);
-  held_[value] = {{Pack(lanes)}, scalar};
+  held_[value].packs[0] = Pack(lanes);
+  held_[value].scalar = scalar;
   update_lanes(value);
 }
 
@@ -117,7 +119,7 @@ void NodeCode::emit_uniform(Value value) {
         set_scalar(value, scalars_.cast(TENON_INT64, node.type, scalars_.load(TENON_INT64, place)));
         if (bounds_.contains(value)) {
           bounds_[value] = scalars_.compute(TENON_OP_MAX, TENON_INT64, scalar(value),
-                                                as_.constant(Bank::general, 0), {});
+                                            as_.constant(Bank::general, 0), {});
         }
         return;
       }
@@ -154,6 +156,7 @@ void NodeCode::load_uniform(Value value, const Place& place) {
 // Reads a zero from elsewhere if the mask is false, which needs no branch.
 void NodeCode::gather_uniform(Value value) {
   const Node& node = node_at(value);
+  if (held_[value].walk.start) return load_uniform(value, place_of_walk(value));
   const Place place{operands_.row(node.imm), scalar(node.a), operands_.size_of(node.imm)};
   if (surely_holds(node.b)) return load_uniform(value, place);
   const Virtual element = operands_.memory(node.imm).address_of(place);
@@ -170,7 +173,7 @@ Pack NodeCode::emit_pack(Value value, int index) {
     case TENON_OP_LOAD:
     case TENON_OP_GATHER:
       held_[value].stored[index] =
-          node.op == TENON_OP_LOAD ? operands_.load(node.imm, columns) : gather(node, columns);
+          node.op == TENON_OP_LOAD ? operands_.load(node.imm, columns) : gather(value, columns);
       return packs_.widen(schedule_.dtypes[node.imm], held_[value].stored[index]);
     case kOpStore: {
       Pack& elements = held_[value].stored[0];  // The packs of a uniform value share theirs.

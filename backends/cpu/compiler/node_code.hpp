@@ -6,6 +6,7 @@
 #include "compiler/costly_arms.hpp"
 #include "compiler/operand_code.hpp"
 #include "compiler/scalar_code.hpp"
+#include "compiler/walks.hpp"
 #include "interpreter/operations.hpp"
 
 namespace tenon::cpu {
@@ -54,6 +55,8 @@ class NodeCode {
     bool has_line = false;
     bool has_lanes = true;
     Line line;
+    // A walk's address in this trip, without its offset unless that steps; and if so, its step.
+    Line walk;
     Value absorbed = TENON_NO_VALUE;  // An input with no lanes, whose own inputs this one reads.
     bool follows_data = false;        // It depends on elements that differ between columns.
     std::array<Pack, kMostPacks> stored;  // A varying LOAD's or GATHER's elements, as in memory.
@@ -63,6 +66,7 @@ class NodeCode {
     Label start;
     Label exit;
     Value condition = TENON_NO_VALUE;
+    std::span<const Value> walks;
   };
 
   void emit_node(Value value);
@@ -92,7 +96,11 @@ class NodeCode {
   Pack compute_absorbing(Value value, int index);
   void find_lines();
   Line compute_line(const Node& node);
-  Pack gather(const Node& node, Columns columns);
+  Line combine_lines(uint16_t op, const Line& a, const Line& b);
+  Line line_through_trips(Value user, Value value);
+  void start_walk(Value gather);
+  Place place_of_walk(Value gather) const;
+  Pack gather(Value value, Columns columns);
   void scatter(const Node& node);
   void skip_unless(Value mask, Columns& columns, Label& skip);
 
@@ -114,6 +122,7 @@ class NodeCode {
   ScalarCode scalars_;
   PackCode packs_;
   CostlyArms arms_;
+  Walks walks_;
   Group group_;
   std::vector<Held> held_;
   std::deque<Loop> loops_;

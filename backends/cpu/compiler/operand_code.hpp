@@ -10,7 +10,7 @@ namespace tenon::cpu {
 struct Columns {
   Virtual first;  // Those of pack `index` from this column.
   int index;
-  Virtual live;  // A mask, if they are a row's ragged end.
+  Virtual live;      // A mask, if they are a row's ragged end.
   int most = kPack;  // No lane from this one on is live. A power of two.
 };
 

@@ -41,6 +41,13 @@ void ScalarCode::set_flags(Virtual a, Virtual b) {
 Virtual ScalarCode::compute_in_64_bits(uint16_t op, Virtual a, Virtual b, Virtual c) {
   if (op >= TENON_OP_EQ && op <= TENON_OP_LE) return compare(op, a, b);
   if (op == TENON_OP_DIV || op == TENON_OP_REM) return divide(op == TENON_OP_REM, a, b);
+  if (op == TENON_OP_MUL && is_immediate(b)) {
+    const auto factor = static_cast<int>(as_.constant_bits(b));
+    if (factor == 1) return as_.copy(a);
+    const Virtual product = as_.fresh(Bank::general);
+    as_.imul(as_.out<Reg64>(product), as_.operand(a), factor);
+    return product;
+  }
   const Virtual result = as_.copy(op == TENON_OP_SELECT ? c : a);
   if (op == TENON_OP_ADD) {
     add_to(result, b);

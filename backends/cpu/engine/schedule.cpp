@@ -299,9 +299,11 @@ class Scheduler {
     loop.updates.emplace_back(
         loop.counter,
         add(Level::column, {TENON_OP_ADD, TENON_INT64, loop.counter, constant(TENON_INT64, 1)}));
-    // The updates take effect together, so one that reads a CARRY reads a copy.
+    // The updates take effect together, so one that reads an overwritten CARRY reads a copy.
+    std::vector<Value> overwritten;
     for (auto& [carry, next] : loop.updates) {
-      if (node(next).op != TENON_OP_CARRY) continue;
+      overwritten.push_back(carry);
+      if (std::ranges::count(overwritten, next) == 0) continue;
       next = add(Level::column, {TENON_OP_CARRY, node(next).type, next});
     }
     for (const auto& [carry, next] : loop.updates) {
