@@ -17,7 +17,7 @@ def npy() -> Iterator[bytes]:
     for dtype, version in ("?", (1, 0)), ("<f2", (1, 0)), (">c16", (2, 0)), (">i4", (3, 0)):
         for array in np.ones((), dtype), np.ones((0, 2), dtype), np.ones((2, 3), dtype, order="F"):
             file = io.BytesIO()
-            np.lib.format.write_array(file, array, version)  # type: ignore[no-untyped-call]
+            np.lib.format.write_array(file, array, version)
             yield file.getvalue()
 
 
@@ -36,10 +36,22 @@ def schema() -> Iterator[bytes]:
         yield line.split(b"\t")[1]
 
 
+def function_names() -> list[str]:
+    """Every spelling of each function of size expressions."""
+    table = (ROOT / "graph/pt2/scalar_functions.cpp").read_text()
+    return " ".join(re.findall(r'^    \{"([^"]+)", (?:\d|kFolds),', table, re.MULTILINE)).split()
+
+
+def calls_of_functions() -> Iterator[bytes]:
+    for name in filter(str.isidentifier, function_names()):
+        yield from (f"E{name}({operands})".encode() for operands in ("a", "a, bb"))
+
+
 def pt2() -> Iterator[bytes]:
     import model_seeds  # It imports PyTorch, which the other targets don't need.
 
-    return model_seeds.seeds()
+    yield from model_seeds.seeds()
+    yield from calls_of_functions()
 
 
 # Each target's seeds, and the sources whose string literals are its words.
@@ -55,14 +67,13 @@ TARGETS: dict[str, tuple[Callable[[], Iterator[bytes]], str]] = {
 def words_in(sources: str) -> set[str]:
     text = "".join(path.read_text() for path in ROOT.glob(sources))
     literals = re.findall(r'"([^"\\\n]+)"', re.sub(r"#include.*", "", text))
-    # The functions of size expressions are listed with spaces between their spellings.
-    spellings = re.findall(r'^    \{"([^"]+)", (?:\d|kFolds),', text, re.MULTILINE)
-    return {it for it in literals if " " not in it} | set(" ".join(spellings).split())
+    return {it for it in literals if " " not in it}
 
 
 def write(target: str, folder: Path) -> None:
     make, sources = TARGETS[target]
-    words = sorted(word for word in words_in(sources) | set(NUMBERS) if len(word) <= 64)
+    extra = NUMBERS + (function_names() if target == "pt2" else [])
+    words = sorted(word for word in words_in(sources) | set(extra) if len(word) <= 64)
     (folder / "dictionary").write_text("".join(f'"{word}"\n' for word in words))
     if (folder / "seeds").exists():
         return
