@@ -33,10 +33,10 @@ class Arena {
   void give_back(int64_t start) {
     int64_t end = ends_.extract(start).mapped();
     if (const auto above = gaps_.find(end); above != gaps_.end()) end = close_gap(above);
-    auto below = gaps_.lower_bound(start);
-    if (below != gaps_.begin() && (--below)->second == start) {
-      start = below->first;
-      close_gap(below);
+    const auto next = gaps_.lower_bound(start);
+    if (next != gaps_.begin() && std::prev(next)->second == start) {
+      start = std::prev(next)->first;
+      close_gap(std::prev(next));
     }
     if (end == top_) {
       top_ = start;
