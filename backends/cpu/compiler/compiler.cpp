@@ -58,6 +58,7 @@ class TileCode {
         packs_(registers) {}
 
   void emit_rows() {
+    divide_columns();
     nodes_.emit(schedule_.setup, {});
     Label next_row;
     as_.begin_loop(next_row, kRowTrips);
@@ -69,6 +70,20 @@ class TileCode {
     as_.mov(as_.eax, kPassed);
     as_.return_from_function();
     nodes_.emit_failures();
+  }
+
+  // What the loops over columns need is the same in every row.
+  void divide_columns() {
+    const auto masked = [&](int bits) {
+      const Virtual count = as_.copy(columns_);
+      as_.and_(as_.in_out<Reg64>(count), bits);
+      return count;
+    };
+    for (int packs = 1; packs <= interleaved_; packs *= 2) {
+      ends_[packs] = masked(-as_.lanes() * packs);
+    }
+    ragged_count_ = masked(as_.lanes() - 1);
+    ragged_lanes_ = registers_.first_lanes(ragged_count_);
   }
 
   void emit_pass(const Pass& pass) {
@@ -88,8 +103,7 @@ class TileCode {
 
   void emit_whole_packs(const Pass& pass, const Group& group, double trips) {
     Label next, done;
-    const Virtual end = as_.copy(columns_);
-    as_.and_(as_.in_out<Reg64>(end), -as_.lanes() * group.packs);
+    const Virtual end = ends_.at(group.packs);
     as_.cmp(as_.in<Reg64>(group.column), as_.operand(end));
     as_.jump(Condition::not_less, done);
     as_.begin_loop(next, trips);
@@ -103,13 +117,12 @@ class TileCode {
 
   void emit_ragged_end(const Pass& pass, Virtual column) {
     Label done;
-    const Virtual count = as_.copy(columns_);
-    as_.and_(as_.in_out<Reg32>(count), as_.lanes() - 1);
+    as_.cmp(as_.operand(ragged_count_), 0);
     as_.jump(Condition::zero, done);
-    const Virtual live = registers_.first_lanes(count);
+    const Virtual live = as_.copy(ragged_lanes_);
     for (int most = fewest_lanes(pass); most < as_.lanes(); most *= 2) {
       Label longer;
-      as_.cmp(as_.operand(count), most);
+      as_.cmp(as_.operand(ragged_count_), most);
       as_.jump(Condition::above, longer);
       emit_group(pass, {.column = column, .live = live, .halved = true, .most = most});
       as_.jump(Condition::always, done);
@@ -119,19 +132,16 @@ class TileCode {
     as_.bind(done);
   }
 
-  // A masked load waits for every cache line that its register spans. So a short loop that reads
+  // A masked load waits for every cache line that its register spans. So a short pass that reads
   // rows from all over an operand gets versions with smaller registers, from this many lanes up.
   int fewest_lanes(const Pass& pass) const {
     constexpr size_t kLongestCopied = 48;
     constexpr int kSmallestRegister = 16;
     int lanes = as_.lanes();
-    if (pass.fold || pass.columns.size() > kLongestCopied) return lanes;
-    int depth = 0;
+    if (scan_ || pass.columns.size() > kLongestCopied) return lanes;
     for (const Value value : pass.columns) {
       const Node& node = schedule_.nodes[value];
-      if (node.op == TENON_OP_LOOP) ++depth;
-      if (node.op == TENON_OP_END) --depth;
-      if (depth > 0 && node.op == TENON_OP_GATHER && !schedule_.nodes[node.a].varying &&
+      if (node.op == TENON_OP_GATHER && !schedule_.nodes[node.a].varying &&
           schedule_.access[node.imm] == Access::contiguous) {
         lanes = std::min(lanes, kSmallestRegister / operands_.size_of(node.imm));
       }
@@ -206,6 +216,9 @@ class TileCode {
   int interleaved_;
   Virtual rows_;
   Virtual columns_;
+  std::map<int, Virtual> ends_;  // Of the whole groups of so many packs.
+  Virtual ragged_count_;
+  Virtual ragged_lanes_;
   OperandCode operands_;
   NodeCode nodes_;
   PackCode packs_;
