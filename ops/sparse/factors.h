@@ -30,9 +30,9 @@ inline Tensor scaled_sum(const Tensor& self, const Tensor& product, const Scalar
   const auto coefficient = [&](const Scalar& x) { return is_integral(dtype) ? x.integer() : x; };
   require<TypeError>(is_complex(dtype) || (!beta.is_complex() && !alpha.is_complex()),
                      "beta and alpha can't be complex for {}", dtype);
-  const Tensor base = to(self, dtype);
-  return add(beta.equals(0) ? zeros_like(base) : base * coefficient(beta), product,
-             coefficient(alpha));
+  Tensor base = to(self, dtype);
+  if (!beta.equals(1)) base = beta.equals(0) ? zeros_like(base) : base * coefficient(beta);
+  return add(base, product, coefficient(alpha));
 }
 
 }  // namespace tenon::sparse

@@ -164,7 +164,7 @@ Tensor row_dots(const Tensor& a, const Tensor& a_rows, const Tensor& b, const Te
       .row_output(dots)
       .reduce("sampled_mm", [](Trace& t) {
         const auto element = [&](int side) {
-          const Expr row = t.input(side);
+          const Expr row = t.input(side, DType::Int64);
           return t.input_at(2 + side, {row}, check_index(row, t.input_size(2 + side, 0)));
         };
         const Expr left = element(0);

@@ -132,15 +132,15 @@ Tensor sampled_product(const Tensor& self, const Tensor& a, const Tensor& b, con
   for (Tensor* part : {&pattern.offsets, &pattern.indices, &pattern.values}) {
     *part = expand(*part, joined(batch, {-1}));
   }
-  const Parts entries = entries_of(pattern);
-  const Tensor members = batch.empty() ? Tensor() : keys_of(entries.indices, batch);
-  const auto rows_in = [&](int64_t axis) {
-    const Tensor rows = entries.indices[axis];
-    return members.defined() ? add(rows, members, sizes[sizes.size() + axis]) : rows;
-  };
-  const Tensor dots = row_dots(flatten(unhalved(a), 0, -2), rows_in(-2),
-                               flatten(mT(unhalved(b)), 0, -2), rows_in(-1));
-  return wrap(pattern.with(to(scaled_sum(entries.values, dots, beta, alpha), self.dtype())));
+  const Tensor rows = lines_of(pattern.offsets, pattern.count());
+  Tensor columns = flatten(pattern.indices);
+  if (!batch.empty()) {
+    columns = add(columns, floor_divide(rows, std::max<int64_t>(a.size(-2), 1)), b.size(-1));
+  }
+  const Tensor dots =
+      row_dots(flatten(unhalved(a), 0, -2), rows, flatten(mT(unhalved(b)), 0, -2), columns);
+  return wrap(
+      pattern.with(to(scaled_sum(flatten(pattern.values), dots, beta, alpha), self.dtype())));
 }
 
 // The primitives have no sparse factorization, so this takes the dense matrix's time and memory.
