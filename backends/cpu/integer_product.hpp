@@ -5,10 +5,10 @@
 
 namespace tenon::cpu {
 
-// Adds a times b to c. All three are row-major.
-void add_product(const Block<const uint32_t>& a, const Block<const uint32_t>& b,
-                 const Block<uint32_t>& c);
-void add_product(const Block<const uint64_t>& a, const Block<const uint64_t>& b,
-                 const Block<uint64_t>& c);
+// Writes a times b to c, or adds it. All three are row-major.
+void multiply_words(const Block<const uint32_t>& a, const Block<const uint32_t>& b,
+                    const Block<uint32_t>& c, bool accumulate);
+void multiply_words(const Block<const uint64_t>& a, const Block<const uint64_t>& b,
+                    const Block<uint64_t>& c, bool accumulate);
 
 }  // namespace tenon::cpu

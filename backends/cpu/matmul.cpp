@@ -212,10 +212,11 @@ size_t choose_method(Plan& plan, int threads) {
     return 0;
   }
   const auto place = [&](Matrix& matrix, int64_t rows, int64_t columns) {
-    // Integers are copied to keep a block's rows together, unless each is used only once.
+    // Integer factors are copied to keep a block's rows together, unless each is used only once.
+    const bool is_used_once = &matrix == &plan.c || std::min(plan.m, plan.n) == 1;
     const bool is_usable =
         kFloat ? blas_can_address({nullptr, rows, columns, matrix.row_stride, matrix.column_stride})
-               : std::min(plan.m, plan.n) == 1 && (columns == 1 || matrix.column_stride == 1);
+               : is_used_once && (columns == 1 || matrix.column_stride == 1);
     matrix.copied = !is_wide(matrix) || !is_usable;
     return matrix.copied ? 1 : 0;
   };

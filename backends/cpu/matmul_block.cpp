@@ -126,10 +126,7 @@ template <class Wide>
 void Blocks<Wide>::multiply(const Block<const Wide>& a, const Block<const Wide>& b,
                             const Block<Wide>& c, bool accumulate) {
   if constexpr (std::is_integral_v<Wide>) {
-    for (int64_t row = 0; row < c.rows && !accumulate; ++row) {
-      std::fill_n(c.data + row * c.row_stride, c.columns, 0);
-    }
-    add_product(a, b, c);
+    multiply_words(a, b, c, accumulate);
   } else {
     multiply_floats<Wide>(a, b, c, accumulate ? 1 : 0);
   }
