@@ -222,6 +222,7 @@ void define_scans(Definitions& d) {
     t[3,37], 1
     t[5,19], 0
     complex128[300], 0
+    t[19,5], 1
     float32[2,4]:{-inf,-inf,1,1000,inf,inf,nan,1}, 1
     float32[], 0
     !t[3], 1)";

@@ -5,6 +5,9 @@
 namespace tenon::cpu {
 namespace {
 
+// An element that costs this much is dearer than setting up a batch.
+constexpr int64_t kCostOfBatch = 256;
+
 Recipe identity_recipe(const Recipe& source, const Stage& stage) {
   Recipe recipe;
   for (size_t index = 0; index < stage.values.size(); ++index) {
@@ -54,7 +57,7 @@ void Batches::place_states(Space& batch, int first, int count, const std::byte* 
   }
 }
 
-Orientation::Orientation(const Recipe& recipe) {
+Orientation::Orientation(const Recipe& recipe) : few_rows_(recipe.cost() < kCostOfBatch ? 32 : 0) {
   for (int operand = 0; operand < std::ssize(recipe.dtypes); ++operand) {
     if (recipe.uses(TENON_OP_LOAD, operand) || recipe.uses(TENON_OP_GATHER, operand)) {
       operands_.push_back(operand);

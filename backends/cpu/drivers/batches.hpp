@@ -48,13 +48,13 @@ class Orientation {
   bool prefers_across(const tenon_launch& launch) const;
   // The same for a small launch, which must have enough rows to repay setting up a batch.
   bool small_prefers_across(const tenon_launch& launch) const {
-    constexpr int64_t kFewRows = 32;
-    return launch.rank > 1 && elements_in(launch, 0, launch.rank - 1) > kFewRows &&
+    return launch.rank > 1 && elements_in(launch, 0, launch.rank - 1) > few_rows_ &&
            prefers_across(launch);
   }
 
  private:
   std::vector<int> operands_;  // Those in memory that are visited at each element.
+  int64_t few_rows_;
 };
 
 // `recipe` as a map with no writes yet, with an operand added for each state. STATEs load them.

@@ -21,18 +21,29 @@ Recipe step_recipe(const Recipe& scan) {
   return recipe;
 }
 
+bool has_costly_combine(const Recipe& scan) {
+  constexpr int kCostly = 24;
+  int cost = 0;
+  for (const tenon_instruction& instruction : scan.stages[0].combine.code) {
+    cost += instruction_cost(instruction.op);
+  }
+  return cost >= kCostly;
+}
+
 class ScanPlan {
  public:
   explicit ScanPlan(const Recipe& recipe)
       : along_(recipe),
         step_(step_recipe(recipe)),
         reset_(recipe, recipe.stages[0]),
-        orientation_(recipe) {}
+        orientation_(recipe),
+        is_costly_(has_costly_combine(recipe)) {}
 
   void run(const tenon_launch& launch) const {
-    if (along_.is_small(launch) && !orientation_.small_prefers_across(launch)) {
+    const bool saves_combines = is_costly_ && has_many_short_rows(launch);
+    if (!saves_combines && along_.is_small(launch) && !orientation_.small_prefers_across(launch)) {
       along_.run_directly(launch);
-    } else if (orientation_.prefers_across(launch)) {
+    } else if (saves_combines || orientation_.prefers_across(launch)) {
       run_across(launch);
     } else {
       sweep_in_parallel(along_, Space(launch, along_.element_sizes()), launch.threads,
@@ -41,6 +52,13 @@ class ScanPlan {
   }
 
  private:
+  // Along a row, each pack is combined five times, however few of its lanes are in use. Longer
+  // rows stay there, since combining by doubling rounds less than one by one.
+  static bool has_many_short_rows(const tenon_launch& launch) {
+    return launch.rank > 1 && launch.sizes[launch.rank - 1] < kPack / 2 &&
+           launch.sizes[launch.rank - 2] >= kPack / 2;
+  }
+
   void run_across(const tenon_launch& launch) const {
     // Rows can't be split among threads, so batches are narrow enough for each to get one.
     const int64_t share = ceil_div(launch.sizes[launch.rank - 2], std::max(launch.threads, 1));
@@ -66,6 +84,7 @@ class ScanPlan {
   Routine step_;
   Reset reset_;
   Orientation orientation_;
+  bool is_costly_;
 };
 
 }  // namespace
