@@ -3,6 +3,7 @@
 // The complex inverses follow Kahan, "Branch Cuts for Complex Elementary Functions": the sign of a
 // zero chooses the side of a cut.
 
+#include <array>
 #include <limits>
 #include <numbers>
 
@@ -28,8 +29,54 @@ Expr real_asinh(const Expr& x) {
   return copysign(where(large, logarithm + ln2, logarithm), x);
 }
 
+// Chebyshev fits of (asin(s) / s - 1) / s^2, in powers of s^2 up to 1/4.
+constexpr std::array kArcSineTail32{0.16666666337430908, 0.07500094543497424,  0.04459940152851218,
+                                    0.03110066273549457, 0.017149238357677253, 0.03369084720283012};
+constexpr std::array kArcSineTail64{
+    0.16666666666666669, 0.07499999999998433,  0.04464285714635543,  0.030381944138531247,
+    0.02237217294214989, 0.017352392720869973, 0.013971212973552933, 0.011479177415184906,
+    0.01032281435018578, 0.005457506718640358, 0.01740087944269402,  -0.014851887071247204,
+    0.028757851367421566};
+
+// right_angles * pi / 2 + factor * asin(s), for s up to 1/2 in size. The factor is a power of two.
+Expr turned_arc_sine(const Expr& right_angles, const Expr& factor, const Expr& s,
+                     const Expr& square) {
+  const bool is_single = s.type() == DType::Float32;
+  const Span<double> fit = is_single ? Span<double>(kArcSineTail32) : Span<double>(kArcSineTail64);
+  Expr tail = constant(fit.back(), s.type());
+  for (size_t power = fit.size() - 1; power-- > 0;) tail = fma(tail, square, fit[power]);
+  const double high = is_single ? static_cast<float>(pi / 2) : pi / 2;
+  const double low = is_single ? pi / 2 - high : 6.123233995736766e-17;
+  const Expr base = right_angles * high;
+  const Expr lead = factor * s;
+  const Expr head = base + lead;
+  const Expr lost = fma(right_angles, low, lead - (head - base));
+  return head + fma(lead * square, tail, lost);
+}
+
+// Beyond 1/2, acos(a) is 2 asin(sqrt((1 - a) / 2)).
+Expr real_asin(const Expr& x) {
+  const Expr a = abs(x);
+  const Expr is_far = a > 0.5;
+  const Expr rest = fma(a, -0.5, 0.5);
+  const auto either = [&](double far, double near) {
+    return where(is_far, constant(far, x.type()), near);
+  };
+  return copysign(turned_arc_sine(either(1, 0), either(-2, 1), where(is_far, sqrt(rest), a),
+                                  where(is_far, rest, a * a)),
+                  x);
+}
+
+Expr real_acos(const Expr& x) {
+  const Expr is_far = abs(x) > 0.5;
+  const Expr rest = fma(abs(x), -0.5, 0.5);
+  const Expr sign = copysign(constant(1, x.type()), x);
+  return turned_arc_sine(where(is_far, 1 - sign, 1), where(is_far, 2 * sign, -1),
+                         where(is_far, sqrt(rest), x), where(is_far, rest, x * x));
+}
+
 Expr arc_sine(const Expr& z) {
-  if (!is_complex(z.type())) return atan2(z, sqrt((1 - z) * (1 + z)));
+  if (!is_complex(z.type())) return real_asin(z);
   const Expr a = sqrt(one_minus(z));
   const Expr b = sqrt(plus(z, 1));
   return complex(atan2(real(z), real(a) * real(b) - imag(a) * imag(b)),
@@ -37,7 +84,7 @@ Expr arc_sine(const Expr& z) {
 }
 
 Expr arc_cosine(const Expr& z) {
-  if (!is_complex(z.type())) return atan2(sqrt((1 - z) * (1 + z)), z);
+  if (!is_complex(z.type())) return real_acos(z);
   const Expr a = sqrt(one_minus(z));
   const Expr b = sqrt(plus(z, 1));
   return complex(2 * atan2(real(a), real(b)), real_asinh(real(b) * imag(a) - imag(b) * real(a)));

@@ -41,6 +41,15 @@ def test_relative_error_at_every_magnitude(name, dtype, device):
     )
 
 
+@each_width
+@pytest.mark.parametrize("name", ["asin", "acos"])
+def test_arcs_are_precise_across_their_domain(name, dtype, device):
+    x = torch.linspace(-1, 1, 2001, dtype=dtype)
+    expected = getattr(torch, name)(x.double()).to(dtype)
+    tolerance = 4 * torch.finfo(dtype).eps
+    torch.testing.assert_close(computed(name, device, x), expected, rtol=tolerance, atol=0)
+
+
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_complex_functions_near_zero_far_out_and_on_their_cuts(name, device):
     magnitudes = torch.tensor([0, 1e-6, 0.3, 0.9, 2.5, 40])
