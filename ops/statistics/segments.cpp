@@ -1,9 +1,12 @@
 // Reductions of consecutive runs of an axis, whose lengths are data.
+#include <algorithm>
+#include <array>
 #include <limits>
 
 #include "indexing/selection.h"
 #include "reductions/reduction.h"
 #include "sorting/sorted_rows.h"
+#include "views/axes.h"
 
 namespace tenon {
 namespace {
@@ -25,38 +28,57 @@ Tensor bounds_from_lengths(const Tensor& lengths) {
   return bounds;
 }
 
-// Checks each bound, and counts it at the element that it comes before.
+// Checks a bound, given the one before it. Option 0 says whether the last must end the axis.
+Expr check_bound(const Trace& t, const Expr& before, const Expr& bound, const Expr& is_last,
+                 const Expr& size) {
+  const Expr is_valid = before >= 0 && bound >= before && bound <= size;
+  check(is_valid, TENON_ERROR_VALUE, "the segments must be in order, and within the axis");
+  if (t.option(0) != 0) {
+    check(!is_last || bound == size, TENON_ERROR_VALUE,
+          "the lengths must add up to the size of the axis");
+  }
+  return is_valid;
+}
+
+// Counts each bound at the element that it comes before.
 void trace_marks(Trace& t) {
   const Expr bound = t.input(0);
   const Expr place = t.position(0);
   const Expr size = t.output_size(0, 0);
-  check(bound >= t.input_at(1, {place - 1}, place > 0) && bound <= size, TENON_ERROR_VALUE,
-        "the segments must be in order, and within the axis");
-  if (t.option(0) != 0) {
-    check(place + 1 < t.input_size(1, 0) || bound == size, TENON_ERROR_VALUE,
-          "the lengths must add up to the size of the axis");
-  }
-  t.output_at(0, {bound}, bound >= 0 && bound < size, constant(1, DType::Int64), TENON_SCATTER_ADD);
+  const Expr is_valid = check_bound(t, t.input_at(1, {place - 1}, place > 0), bound,
+                                    place + 1 == t.input_size(1, 0), size);
+  t.output_at(0, {bound}, is_valid && bound < size, constant(1, DType::Int64), TENON_SCATTER_ADD);
 }
 
+enum Rule : uint8_t { kSum, kMean, kProd, kMax, kMin };
+
+Rule rule_named(std::string_view reduce) {
+  constexpr std::array<std::string_view, 5> kNames{"sum", "mean", "prod", "max", "min"};
+  const auto rule = std::ranges::find(kNames, reduce) - kNames.begin();
+  require(rule < std::ssize(kNames),
+          "reduce must be 'sum', 'mean', 'prod', 'max' or 'min', but is '{}'", reduce);
+  return static_cast<Rule>(rule);
+}
+
+// Their last axis is the data's reduced one. Their values aren't checked yet.
+Tensor bounds_of(const Tensor& data, const Tensor& lengths, const Tensor& offsets, int64_t dim) {
+  const int64_t axis = axis_of(data, dim);
+  require_dtype(data.dtype(), kFloats);
+  const Tensor& given = offsets.defined() ? offsets : lengths;
+  require(given.defined(), "either lengths or offsets must be given");
+  require_index(given);
+  require(given.dim() == axis + 1 && given.sizes().first(axis) == data.sizes().first(axis),
+          "{} must have a row for each row of {} along axis {}", given, data, axis);
+  Tensor bounds = offsets.defined() ? to(offsets, DType::Int64) : bounds_from_lengths(lengths);
+  require(bounds.size(-1) > 0, "offsets can't be empty");
+  return bounds;
+}
+
+// Knows each element's segment, so that all the elements can be worked on at once.
 class Segments {
  public:
-  Segments(const Tensor& data, std::string_view reduce, const Tensor& lengths,
-           const Tensor& offsets, int64_t dim, bool must_cover = false)
-      : axis_(axis_of(data, dim)),
-        rule_(reduce == "max"   ? "amax"
-              : reduce == "min" ? "amin"
-                                : reduce) {
-    require_dtype(data.dtype(), kFloats);
-    require(is_extreme() || rule_ == "sum" || rule_ == "mean" || rule_ == "prod",
-            "reduce must be 'sum', 'mean', 'prod', 'max' or 'min', but is '{}'", reduce);
-    const Tensor& given = offsets.defined() ? offsets : lengths;
-    require(given.defined(), "either lengths or offsets must be given");
-    require_index(given);
-    require(given.dim() == axis_ + 1 && given.sizes().first(axis_) == data.sizes().first(axis_),
-            "{} must have a row for each row of {} along axis {}", given, data, axis_);
-    bounds_ = offsets.defined() ? to(offsets, DType::Int64) : bounds_from_lengths(lengths);
-    require(bounds_.size(-1) > 0, "offsets can't be empty");
+  Segments(const Tensor& data, const Tensor& bounds, bool must_cover = false)
+      : axis_(bounds.dim() - 1), bounds_(bounds) {
     const Tensor marks = new_zeros(bounds_, data.sizes().first(axis_ + 1));
     with_neighbours(Launch(bounds_.sizes()), bounds_)
         .option(must_cover ? 1 : 0)
@@ -66,8 +88,6 @@ class Segments {
     slots_ = expand(with_trailing_axes(slots, data.dim() - 1 - axis_), data.sizes());
   }
 
-  std::string_view rule() const { return rule_; }
-  bool is_extreme() const { return rule_ == "amax" || rule_ == "amin"; }
   Tensor lengths() const { return with_trailing_axes(diff(bounds_), slots_.dim() - 1 - axis_); }
   Shape result_sizes() const {
     Shape sizes(slots_.sizes());
@@ -89,16 +109,34 @@ class Segments {
 
  private:
   int64_t axis_;
-  std::string_view rule_;
   Tensor bounds_;
   Tensor slots_;  // For each element, how many bounds it has reached: its segment plus 1.
 };
 
-Scalar identity_of(std::string_view rule) {
+Scalar identity_of(Rule rule) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  if (rule == "amax") return -kInfinity;
-  if (rule == "amin") return kInfinity;
-  return rule == "prod" ? 1 : 0;
+  if (rule == kMax) return -kInfinity;
+  if (rule == kMin) return kInfinity;
+  return rule == kProd ? 1 : 0;
+}
+
+// Each result walks through its own segment.
+void trace_walk(Trace& t) {
+  const auto rule = static_cast<Rule>(t.option(1));
+  const DType type = compute_dtype(t.input_dtype(0));
+  const Expr start = t.input(1);
+  const Expr is_valid =
+      check_bound(t, start, t.input(2), t.position(0) == t.parameter(0), t.input_size(0, 0));
+  const Expr length = where(is_valid, t.input(2) - start, 0);
+  Loop loop(length, {t.parameter(1, type)});
+  const Expr x = t.input_at(0, {start + loop.index()}, true);
+  switch (rule) {
+    case kProd: loop.end({loop[0] * x}); break;
+    case kMax: loop.end({maximum(loop[0], x)}); break;
+    case kMin: loop.end({minimum(loop[0], x)}); break;
+    default: loop.end({loop[0] + x});
+  }
+  t.output(0, rule == kMean ? loop[0] / cast(maximum(length, t.parameter(2)), type) : loop[0]);
 }
 
 Tensor reduce_segments(const Tensor& data, std::string_view reduce, const Tensor& lengths,
@@ -106,11 +144,39 @@ Tensor reduce_segments(const Tensor& data, std::string_view reduce, const Tensor
                        const std::optional<Scalar>& initial) {
   require<NotImplementedError>(!indices.defined(),
                                "indices isn't supported; give lengths or offsets");
-  const Segments segments(data, reduce, lengths, offsets, axis, !unsafe && !offsets.defined());
-  const bool is_mean = segments.rule() == "mean";
+  const Rule rule = rule_named(reduce);
+  const Tensor bounds = bounds_of(data, lengths, offsets, axis);
+  const bool must_cover = !unsafe && !offsets.defined();
+  const Scalar first = initial.value_or(identity_of(rule));
+  const int64_t along = bounds.dim() - 1;
+  const int64_t count = bounds.size(along) - 1;
+  // One long segment would leave the rest of a GPU waiting.
+  constexpr int64_t kLongestWalk = 256;
+  if (count > 0 && data.numel() > 0 &&
+      (data.device().is_cpu() || data.size(along) <= kLongestWalk)) {
+    Shape sizes(data.sizes());
+    sizes[along] = count;
+    Tensor result = Tensor::allocate(sizes, data.dtype(), data.device());
+    const Tensor ends = with_trailing_axes(bounds, data.dim() - 1 - along);
+    Launch(sizes)
+        .indexed_input(data, axis_bit(along))
+        .input(narrowed(ends, along, 0, count))
+        .input(narrowed(ends, along, 1, count))
+        .coordinate(along)
+        .parameter(count - 1)
+        .parameter(first)
+        .parameter(initial ? 1 : 0)
+        .option(must_cover ? 1 : 0)
+        .option(rule)
+        .output(result)
+        .map("segment_reduce", trace_walk);
+    return result;
+  }
+  const Segments segments(data, bounds, must_cover);
+  const bool is_mean = rule == kMean;
+  constexpr std::array kScatterRules{"sum", "sum", "prod", "amax", "amin"};
   Tensor result =
-      segments.reduced(to(data, compute_dtype(data.dtype())), is_mean ? "sum" : segments.rule(),
-                       initial.value_or(identity_of(segments.rule())));
+      segments.reduced(to(data, compute_dtype(data.dtype())), kScatterRules.at(rule), first);
   if (is_mean)
     result = div(result, initial ? clamp_min(segments.lengths(), 1) : segments.lengths());
   return to(result, data.dtype(), false, !is_mean || !result.is_contiguous(),
@@ -120,17 +186,17 @@ Tensor reduce_segments(const Tensor& data, std::string_view reduce, const Tensor
 Tensor segments_gradient(const Tensor& grad, const Tensor& output, const Tensor& data,
                          std::string_view reduce, const Tensor& lengths, const Tensor& offsets,
                          int64_t axis, const std::optional<Scalar>& initial) {
-  const Segments segments(data, reduce, lengths, offsets, axis);
+  const Rule rule = rule_named(reduce);
+  const Segments segments(data, bounds_of(data, lengths, offsets, axis));
   const Shape sizes = segments.result_sizes();
   require(grad.sizes() == Ints(sizes) && output.sizes() == Ints(sizes),
           "grad and output must have the sizes {}, but are {} and {}", sizes, grad, output);
   const auto count = [&](const Tensor& mask) {
     return segments.reduced(to(mask, DType::Int64), "sum", 0);
   };
-  if (segments.rule() == "sum") return segments.spread(grad);
-  if (segments.rule() == "mean")
-    return segments.spread(div(grad, clamp_min(segments.lengths(), 1)));
-  if (segments.is_extreme()) {
+  if (rule == kSum) return segments.spread(grad);
+  if (rule == kMean) return segments.spread(div(grad, clamp_min(segments.lengths(), 1)));
+  if (rule != kProd) {
     const Tensor chosen = logical_or(eq(data, segments.spread(output)), isnan(data));
     return where(chosen, segments.spread(div(grad, clamp_min(count(chosen), 1))), 0);
   }
@@ -159,6 +225,7 @@ void define_segments(Definitions& d) {
     float32[2,5], 'max', offsets=int64[2,3]:{0,2,5,1,1,4}, axis=1
     float64[4], 'min', lengths=int64[2]:{1,3}, initial=0.5
     float64[5]:{2,0,3,4,5}, 'prod', lengths=int64[2]:{3,2}, initial=2
+    float32[300,2], 'mean', lengths=int64[3]:{290,0,10}
     !float32[5], 'sum', lengths=int64[2]:{2,2}
     !float32[5], 'sum', lengths=int64[2]:{6,-1}
     !float32[5], 'sum')");
