@@ -3,6 +3,7 @@
 #include <tenon/promotion.h>
 
 #include "padding.h"
+#include "pooling/lanes.h"
 #include "pooling/window.h"
 #include "summing.h"
 
@@ -71,7 +72,7 @@ template <Edge Kind>
 Tensor pad_from_edges(Results& results, const Tensor& self, Ints amounts) {
   require_edges(Kind, self, amounts);
   const Padding padding(self, amounts);
-  const Tensor source = Kind == Edge::Wrap ? padding.cropped() : self;
+  Tensor source = Kind == Edge::Wrap ? padding.cropped() : self;
   const Shape sizes = padding.padded_sizes();
   Tensor result = Kind == Edge::Wrap ? results.make(0, sizes, self.dtype(), self.device())
                                      : make_images(results, self, sizes, padding.count());
@@ -85,6 +86,10 @@ Tensor pad_from_edges(Results& results, const Tensor& self, Ints amounts) {
       result.numel() < kWorthThreeLaunches) {
     copy_from_edges<Kind>(result, source, padding, padding.count(), 0);
     return result;
+  }
+  // Transposing in blocks is cheaper than gathering the rows.
+  if (is_eager_host(self.device()) && padding.count() > 1 && source.stride(last - 1) == 1) {
+    source = with_strides(source, contiguous_strides(source.sizes()));
   }
   const int64_t cropped = Kind == Edge::Wrap ? 0 : start - padding.before(last);
   copy_from_edges<Kind>(narrowed(result, last, start, end - start),
@@ -196,6 +201,7 @@ constexpr const char* kPlaneSamples = R"(
   t[2,3,4,5]:channels_last, [2,-1,1,1]
   t[2,4,5], [0,4,-1,2]
   t[2,60,70], [-1,3,2,1]
+  float32[2,60,70]:transposed, [2,3,-1,1]
   !t[4,5], [1,1,1,1])";
 constexpr const char* kVolumeSamples = R"(
   t[2,3,3,4,5], [1,2,3,0,2,1]

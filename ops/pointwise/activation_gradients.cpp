@@ -278,11 +278,11 @@ void define_logistic(Definitions& d) {
                   });
   define_pointwise(d, "logit_backward", {kFloats},
                    [](Expr grad, Expr x, Expr eps) {
-                     const Expr inside = grad / (x * (1 - x));
-                     const Expr unclamped =
-                         where(x < 0 || x > 1, std::numeric_limits<double>::quiet_NaN(), inside);
-                     if (!eps.defined()) return unclamped;
-                     return where(eps < 0, unclamped, where(x >= eps && x <= 1 - eps, inside, 0));
+                     const Expr margin = eps.defined() ? eps : constant(-1, x.type());
+                     const Expr low = maximum(margin, 0);
+                     const Expr nan = constant(std::numeric_limits<double>::quiet_NaN(), x.type());
+                     return where(x >= low && x <= 1 - low, grad / (x * (1 - x)),
+                                  where(margin < 0, nan, 0));
                    })
       .samples("t[3,37], t[3,37]:-1..2\n t[3,37], t[3,37]:-1..2, 0.125")
       .derivative("grad_output <- grad, self, eps",

@@ -24,21 +24,26 @@ Tensor without_history(const Tensor& x) { return wants_gradient({x}) ? detach(x)
 Tensor run_numbers(const Tensor& keys, DType dtype) {
   Tensor numbers = Tensor::allocate(keys.sizes(), dtype, keys.device());
   with_neighbours(Launch(keys.sizes(), axis_bit(keys.dim() - 1)), keys)
+      .option(static_cast<int64_t>(place_dtype(keys.size(-1))))
       .output(numbers)
-      .scan("unique",
-            [](Trace& t) { t.output(0, t.sum(cast(starts_run(t), t.output_dtype(0))) - 1); });
+      .scan("unique", [](Trace& t) {
+        t.output(0, t.sum(cast(starts_run(t), static_cast<DType>(t.option(0)))) - 1);
+      });
   return numbers;
 }
 
-Tensor run_lengths(const Tensor& firsts, int64_t total) {
+// From where the runs start: their lengths, and their keys if `values` is defined.
+Tensor measure_runs(const Tensor& firsts, const Tensor& keys, const Tensor& values) {
   Tensor lengths = new_places(firsts, firsts.numel());
   with_neighbours(Launch(firsts.sizes()), firsts)
-      .parameter(total)
+      .indexed_input(keys, axis_bit(0))
       .output(lengths)
+      .output(values)
       .map("unique", [](Trace& t) {
         const Expr next = t.position(0) + 1;
         const Expr exists = next < t.input_size(1, 0);
-        t.output(0, where(exists, t.input_at(1, {next}, exists), t.parameter(0)) - t.input(0));
+        t.output(0, where(exists, t.input_at(1, {next}, exists), t.input_size(2, 0)) - t.input(0));
+        if (t.has_output(1)) t.output(1, t.input_at(2, {t.input(0)}, true));
       });
   return lengths;
 }
@@ -67,19 +72,20 @@ Groups groups_of(const SortedRows& keys, const Tensor& slices, bool with_inverse
   const int64_t count = total == 0 ? 0 : narrowed(numbers, 0, total - 1, 1).item<int64_t>() + 1;
   const Tensor values =
       slices.defined() ? Tensor() : Tensor::allocate({count}, like.dtype(), like.device());
-  const Tensor firsts = with_counts ? new_places(like, count) : Tensor();
+  const Tensor firsts =
+      with_counts ? Tensor::allocate({count}, place_dtype(total), like.device()) : Tensor();
   const Tensor sources = slices.defined() ? new_places(like, count) : Tensor();
   const Tensor inverse = with_inverse && !unsorts ? numbers : new_places(like, unsorts ? total : 0);
   with_neighbours(Launch(like.sizes()), like)
       .input(numbers)
       .input(keys.places)
-      .indexed_output(values, axis_bit(0))
+      .indexed_output(with_counts ? Tensor() : values, axis_bit(0))
       .indexed_output(firsts, axis_bit(0))
       .indexed_output(sources, axis_bit(0))
       .indexed_output(unsorts ? inverse : Tensor(), axis_bit(0))
       .scatter("unique", trace_runs);
-  return {slices.defined() ? index_select(slices, 0, sources) : values, inverse,
-          with_counts ? run_lengths(firsts, total) : new_places(like, 0)};
+  const Tensor counts = with_counts ? measure_runs(firsts, like, values) : new_places(like, 0);
+  return {slices.defined() ? index_select(slices, 0, sources) : values, inverse, counts};
 }
 
 Groups group_elements(const Tensor& self, bool sorts, bool with_inverse, bool with_counts) {
