@@ -5,6 +5,7 @@
 #include <tenon/recorder.h>
 #include <tenon/task.h>
 
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -87,7 +88,7 @@ struct Memory {
   StorageBody* of(StorageBody* storage);
   void run(const Node& node);
 
-  std::unordered_map<const StorageBody*, Storage> bound;
+  boost::unordered_flat_map<const StorageBody*, Storage> bound;
 };
 
 // Runs the function with its work recorded into the graph, which already has its arguments'

@@ -25,14 +25,14 @@ class Recording {
   int64_t folded_bytes = 0;
 
  private:
-  using Bound = std::unordered_map<const StorageBody*, Storage>;
+  using Bound = decltype(Memory::bound);
 
   void optimise();
   bool writes_to_an_alias(const Bound& bound) const;
 
   Graph graph_;
   std::vector<Tensor> stand_ins_;  // For the arguments' tensors, in order.
-  std::unordered_map<const tenon_tensor*, size_t> stand_in_numbers_;
+  boost::unordered_flat_map<const tenon_tensor*, size_t> stand_in_numbers_;
   std::vector<Boxed> results_;
   std::vector<const Buffer*> external_;  // Arguments and captured storages.
   bool runnable_ = true;
