@@ -11,6 +11,8 @@
 #define HWY_WANT_AVX3_DL
 #define HWY_DISABLED_TARGETS \
   (~(HWY_AVX3_DL | HWY_AVX2 | HWY_SSE2 | HWY_NEON_WITHOUT_AES | HWY_EMU128))
+// This function of Highway's depends on the targets, and an unoptimised build keeps one copy of it.
+#define GetIndex GetIndexForBytes
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "byte_product.cpp"
 #include <hwy/foreach_target.h>

@@ -10,6 +10,8 @@
 #define HWY_DISABLED_TARGETS                                                              \
   (~(HWY_AVX3_ZEN4 | HWY_AVX3 | HWY_AVX2 | HWY_SSE2 | HWY_NEON_WITHOUT_AES | HWY_EMU128 | \
      HWY_SCALAR))
+// This function of Highway's depends on the targets, and an unoptimised build keeps one copy of it.
+#define GetIndex GetIndexForPanels
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "panels/kernels.cpp"
