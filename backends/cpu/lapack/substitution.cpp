@@ -146,8 +146,8 @@ void solve_panels(const Factor<T>& a, const T* b, T* x, int64_t columns) {
   Scratch panel(a.n * sizeof(Row<T, kWidest>));
   for (int64_t first = 0; first < columns;) {
     const int64_t left = columns - first;
-    const int64_t count = left > 3 * kLanes ? std::min(left, kWidest * kLanes)
-                                            : std::min(left, 2 * kLanes);
+    const int64_t count =
+        left > 3 * kLanes ? std::min(left, kWidest * kLanes) : std::min(left, 2 * kLanes);
     const auto solve = count > 2 * kLanes ? solve_panel<kWidest, T>
                        : count > kLanes   ? solve_panel<2, T>
                                           : solve_panel<1, T>;
