@@ -1,8 +1,11 @@
 #include "memory_bound.h"
 
+#include <dlfcn.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cstdlib>
 #include <new>
 #include <system_error>
@@ -13,6 +16,17 @@
 extern "C" const char* __asan_default_options() {
   return "allocator_may_return_null=1:max_allocation_size_mb=32:hard_rss_limit_mb=2048:"
          "quarantine_size_mb=32:malloc_context_size=0:handle_abort=1:print_legend=0";
+}
+
+// Large tensors are mapped, so the same bound goes here.
+extern "C" void* mmap(void* start, size_t bytes, int access, int flags, int file,
+                      off_t offset) noexcept {
+  static const auto next = reinterpret_cast<decltype(&mmap)>(dlsym(RTLD_NEXT, "mmap64"));
+  if (bytes <= 32 << 20 || (flags & MAP_ANONYMOUS) == 0) {
+    return next(start, bytes, access, flags, file, offset);
+  }
+  errno = ENOMEM;
+  return MAP_FAILED;
 }
 
 // ASan's own `new` ends the process where it should throw.
