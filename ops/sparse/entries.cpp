@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "indexing/selection.h"
 #include "views/axes.h"
 
 namespace tenon::sparse {
@@ -224,8 +225,8 @@ Tensor offsets_of(const Tensor& lines, int64_t line_count) {
     const Expr end = t.position(0) + 1;
     const Expr has_next = end < t.input_size(1, 0);
     const Expr is_last = !has_next || t.input_at(1, {end}, has_next) != line;
-    t.output_at(0, {line + 1}, is_last && line >= 0 && line < t.output_size(0, 0) - 1, end,
-                TENON_SCATTER_SET);
+    const Expr in_range = check_index(line, t.output_size(0, 0) - 1);
+    t.output_at(0, {line + 1}, is_last && in_range, end, TENON_SCATTER_SET);
   });
   return carried_forward(marks);
 }

@@ -198,6 +198,17 @@ def test_indices_spoiled_later_are_errors(part, wrong, device):
             tenon.synchronize(device)
 
 
+@pytest.mark.parametrize("coalesced", [False, True])
+@pytest.mark.parametrize("wrong", [-1, 3])
+def test_an_unchecked_entry_outside_the_rows_is_an_error(wrong, coalesced, device):
+    parts = to_tenon([torch.tensor([[0, wrong], [1, 1]]), torch.ones(2)], device)
+    spoiled = call("_sparse_coo_tensor_unsafe", *parts, [3, 3], is_coalesced=coalesced)
+    for name, *arguments in (("mv", to_tenon(torch.ones(3), device)), ("to_sparse_csr",)):
+        with pytest.raises(IndexError):
+            call(name, spoiled, *arguments)
+            tenon.synchronize(device)
+
+
 def test_parts_move_between_devices(matrix, mock_device):
     there = call("_to_copy", matrix, device=mock_device)
     assert call("values", there).device == there.device != "cpu"
