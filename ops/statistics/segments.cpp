@@ -120,23 +120,80 @@ Scalar identity_of(Rule rule) {
   return rule == kProd ? 1 : 0;
 }
 
+Expr combined(Rule rule, const Expr& a, const Expr& b) {
+  if (rule == kMax) return maximum(a, b);
+  if (rule == kMin) return minimum(a, b);
+  return rule == kProd ? a * b : a + b;
+}
+
+// The elements of a long segment that are taken side by side.
+constexpr int64_t kLanes = 16;
+
+// The data is windows of kLanes elements, one from each place on. A window may reach into other
+// segments.
+Expr walk_in_lanes(Trace& t, Rule rule, const Expr& start, const Expr& length, const Expr& none) {
+  Loop loop((length + (kLanes - 1)) / kLanes, {none});
+  const Expr first = start + loop.index() * kLanes;
+  const Expr window = minimum(first, t.input_size(0, 0) - 1);
+  const Expr lane = cast(t.position(1), DType::Int32);
+  const Expr is_own = lane >= cast(first - window, DType::Int32) &&
+                      lane < cast(minimum(start + length - window, kLanes), DType::Int32);
+  loop.end({combined(rule, loop[0], where(is_own, t.input_at(0, {window}, true), none))});
+  if (rule == kMax) return t.max(loop[0]);
+  if (rule == kMin) return t.min(loop[0]);
+  return rule == kProd ? t.prod(loop[0]) : t.sum(loop[0]);
+}
+
 // Each result walks through its own segment.
 void trace_walk(Trace& t) {
   const auto rule = static_cast<Rule>(t.option(1));
+  const bool has_lanes = t.option(2) != 0;
   const DType type = compute_dtype(t.input_dtype(0));
   const Expr start = t.input(1);
-  const Expr is_valid =
-      check_bound(t, start, t.input(2), t.position(0) == t.parameter(0), t.input_size(0, 0));
+  const Expr is_valid = check_bound(t, start, t.input(2), t.position(0) == t.parameter(0),
+                                    t.input_size(0, 0) + (has_lanes ? kLanes - 1 : 0));
   const Expr length = where(is_valid, t.input(2) - start, 0);
-  Loop loop(length, {t.parameter(1, type)});
-  const Expr x = t.input_at(0, {start + loop.index()}, true);
-  switch (rule) {
-    case kProd: loop.end({loop[0] * x}); break;
-    case kMax: loop.end({maximum(loop[0], x)}); break;
-    case kMin: loop.end({minimum(loop[0], x)}); break;
-    default: loop.end({loop[0] + x});
+  Expr total = t.parameter(1, type);
+  if (has_lanes) {
+    total = combined(rule, total,
+                     walk_in_lanes(t, rule, start, length, constant(identity_of(rule), type)));
+  } else {
+    Loop loop(length, {total});
+    loop.end({combined(rule, loop[0], t.input_at(0, {start + loop.index()}, true))});
+    total = loop[0];
   }
-  t.output(0, rule == kMean ? loop[0] / cast(maximum(length, t.parameter(2)), type) : loop[0]);
+  t.output(0, rule == kMean ? total / cast(maximum(length, t.parameter(2)), type) : total);
+}
+
+Tensor walk_segments(const Tensor& data, const Tensor& bounds, Rule rule, bool must_cover,
+                     const std::optional<Scalar>& initial) {
+  const int64_t along = bounds.dim() - 1;
+  const int64_t count = bounds.size(along) - 1;
+  Shape sizes(data.sizes());
+  sizes[along] = count;
+  Tensor result = Tensor::allocate(sizes, data.dtype(), data.device());
+  // Otherwise the lanes go to the later axes, or to neighbouring segments.
+  const bool has_lanes = along + 1 == data.dim() && data.size(along) / kLanes >= count;
+  if (has_lanes) sizes.push_back(kLanes);
+  const Tensor ends = with_trailing_axes(bounds, sizes.ssize() - 1 - along);
+  const Tensor source = has_lanes ? unfold(data, along, kLanes, 1) : data;
+  Launch launch(sizes, has_lanes ? axis_bit(along + 1) : 0);
+  launch.indexed_input(source, axis_bit(along))
+      .input(narrowed(ends, along, 0, count))
+      .input(narrowed(ends, along, 1, count))
+      .coordinate(along)
+      .parameter(count - 1)
+      .parameter(initial.value_or(identity_of(rule)))
+      .parameter(initial ? 1 : 0)
+      .option(must_cover ? 1 : 0)
+      .option(rule)
+      .option(has_lanes ? 1 : 0);
+  if (has_lanes) {
+    launch.coordinate(-1).row_output(result).reduce("segment_reduce", trace_walk);
+  } else {
+    launch.output(result).map("segment_reduce", trace_walk);
+  }
+  return result;
 }
 
 Tensor reduce_segments(const Tensor& data, std::string_view reduce, const Tensor& lengths,
@@ -147,36 +204,17 @@ Tensor reduce_segments(const Tensor& data, std::string_view reduce, const Tensor
   const Rule rule = rule_named(reduce);
   const Tensor bounds = bounds_of(data, lengths, offsets, axis);
   const bool must_cover = !unsafe && !offsets.defined();
-  const Scalar first = initial.value_or(identity_of(rule));
-  const int64_t along = bounds.dim() - 1;
-  const int64_t count = bounds.size(along) - 1;
   // One long segment would leave the rest of a GPU waiting.
   constexpr int64_t kLongestWalk = 256;
-  if (count > 0 && data.numel() > 0 &&
-      (data.device().is_cpu() || data.size(along) <= kLongestWalk)) {
-    Shape sizes(data.sizes());
-    sizes[along] = count;
-    Tensor result = Tensor::allocate(sizes, data.dtype(), data.device());
-    const Tensor ends = with_trailing_axes(bounds, data.dim() - 1 - along);
-    Launch(sizes)
-        .indexed_input(data, axis_bit(along))
-        .input(narrowed(ends, along, 0, count))
-        .input(narrowed(ends, along, 1, count))
-        .coordinate(along)
-        .parameter(count - 1)
-        .parameter(first)
-        .parameter(initial ? 1 : 0)
-        .option(must_cover ? 1 : 0)
-        .option(rule)
-        .output(result)
-        .map("segment_reduce", trace_walk);
-    return result;
+  if (bounds.size(-1) > 1 && data.numel() > 0 &&
+      (data.device().is_cpu() || data.size(bounds.dim() - 1) <= kLongestWalk)) {
+    return walk_segments(data, bounds, rule, must_cover, initial);
   }
   const Segments segments(data, bounds, must_cover);
   const bool is_mean = rule == kMean;
   constexpr std::array kScatterRules{"sum", "sum", "prod", "amax", "amin"};
-  Tensor result =
-      segments.reduced(to(data, compute_dtype(data.dtype())), kScatterRules.at(rule), first);
+  Tensor result = segments.reduced(to(data, compute_dtype(data.dtype())), kScatterRules.at(rule),
+                                   initial.value_or(identity_of(rule)));
   if (is_mean)
     result = div(result, initial ? clamp_min(segments.lengths(), 1) : segments.lengths());
   return to(result, data.dtype(), false, !is_mean || !result.is_contiguous(),
@@ -226,6 +264,11 @@ void define_segments(Definitions& d) {
     float64[4], 'min', lengths=int64[2]:{1,3}, initial=0.5
     float64[5]:{2,0,3,4,5}, 'prod', lengths=int64[2]:{3,2}, initial=2
     float32[300,2], 'mean', lengths=int64[3]:{290,0,10}
+    float32[70], 'mean', lengths=int64[4]:{33,0,32,5}
+    float32[2,50]:special, 'max', offsets=int64[2,3]:{1,20,49,0,0,50}, axis=1
+    float64[2,33]:transposed, 'min', lengths=int64[2,2]:{16,17,30,3}, axis=1, initial=0.5
+    float64[40]:0.9..1.1, 'prod', lengths=int64[2]:{38,2}, initial=2
+    !float32[40], 'sum', lengths=int64[2]:{30,11}
     !float32[5], 'sum', lengths=int64[2]:{2,2}
     !float32[5], 'sum', lengths=int64[2]:{6,-1}
     !float32[5], 'sum')");
