@@ -64,6 +64,7 @@ backends += {
       'panels/depthwise.cpp',
       'panels/destination.cpp',
       'panels/epilogue.cpp',
+      'panels/groups.cpp',
       'panels/image.cpp',
       'panels/kernels.cpp',
       'panels/matmul.cpp',

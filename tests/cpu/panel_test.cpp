@@ -1,4 +1,5 @@
 // Products and attention on panels, with each instruction set.
+#include <set>
 #include <tenon/plugin/evaluator/attention.hpp>
 
 #include "epilogue_chain.hpp"
@@ -185,6 +186,34 @@ TEST(Panels, DepthwiseConvolutionsOverSeveralRunsAndChunks) {
       expect_everywhere(product, reference_convolution(product));
     }
   }
+}
+
+TEST(Panels, GroupsShareThreadsInEitherWay) {
+  Random random = seeded(12);
+  Product planar = image_convolution(random, 2, 12, 147, 5, 3, 3);
+  planar.operands[0] = GuardedArray(TENON_FLOAT32, {2, 12, 5, 5}).fill_small_integers(random);
+  planar.operands[2] = GuardedArray(TENON_FLOAT32, planar.operands[2].sizes);
+  // The last is wide enough for Winograd's method.
+  for (Product bare : {planar, image_convolution(random, 1, 18, 432, 4, 1, 9),
+                       image_convolution(random, 2, 64, 96, 6, 3, 2)}) {
+    for (const int32_t threads : {1, 2, 3}) {
+      bare.options.threads = threads;
+      expect_everywhere(bare, reference_convolution(bare));
+      const Product product = with_simple_epilogue(bare, 15, -20);
+      expect_everywhere(product, reference(product), 1e-5);
+    }
+  }
+}
+
+// The same weights serve any number of groups, but their panels don't.
+TEST(Panels, EachNumberOfGroupsHasItsOwnPackedFormat) {
+  Random random = seeded(13);
+  const auto format = [&](int64_t groups) {
+    return PreparedProduct(image_convolution(random, 1, 4 * groups, 144, 4, 3, groups))
+        .plan()
+        .packed_format;
+  };
+  EXPECT_EQ(std::set({format(1), format(2), format(3)}).size(), 3);
 }
 
 TEST(Panels, WinogradRoundsAsLittleAndKeepsInfinitiesApartFromNan) {

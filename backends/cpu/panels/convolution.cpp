@@ -7,6 +7,7 @@
 #include <variant>
 
 #include "panels/depthwise.hpp"
+#include "panels/groups.hpp"
 #include "panels/primitives.hpp"
 #include "panels/product.hpp"
 #include "panels/winograd.hpp"
@@ -14,7 +15,8 @@
 namespace tenon::cpu::panels {
 namespace {
 
-constexpr int64_t kLeastFilters = 8;  // Fewer leave most lanes idle.
+constexpr int64_t kLeastFilters = 8;          // Fewer leave most lanes idle.
+constexpr int64_t kLeastFiltersInGroup = 48;  // oneDNN is faster on fewer, and on bfloat16.
 
 class Convolution {
  public:
@@ -26,8 +28,8 @@ class Convolution {
   // False to decline.
   bool prepare(const tenon_problem& problem, tenon_plan& plan) {
     LeftFactor left = left_factor();
-    if (problem.groups != 1 || geometry_.places[kChannels] < kLeastFilters ||
-        !Source::takes(geometry_.input) || !Product::takes(dtype_, left) ||
+    if (geometry_.places[kChannels] < kLeastFilters || !Source::takes(geometry_.input) ||
+        !Product::takes(dtype_, left) ||
         (dtype_ != TENON_FLOAT32 && geometry_.input.sizes[kChannels] % 2 != 0)) {
       return false;
     }
@@ -83,7 +85,42 @@ class Convolution {
   std::optional<Winograd> winograd_;
 };
 
-using Plan = std::variant<Convolution, Depthwise>;
+class Grouped {
+ public:
+  explicit Grouped(const tenon_problem& problem) : groups_(problem), one_(groups_.problem()) {}
+
+  bool prepare(const tenon_problem& problem, tenon_plan& plan) {
+    const tenon_layout& weights = problem.layouts[1];
+    if (weights.dtype != TENON_FLOAT32 ||
+        weights.sizes[0] / problem.groups < kLeastFiltersInGroup ||
+        !one_.prepare(groups_.problem(), plan)) {
+      return false;
+    }
+    groups_.widen(plan);
+    return true;
+  }
+
+  void run(const tenon_launch& launch) const {
+    groups_.run(launch, [&](const tenon_launch& part) { one_.run(part); });
+  }
+  void pack(const tenon_launch& launch) const {
+    groups_.pack(launch, [&](const tenon_launch& part) { one_.pack(part); });
+  }
+
+ private:
+  Groups groups_;
+  Convolution one_;
+};
+
+using Plan = std::variant<Convolution, Grouped, Depthwise>;
+
+template <class Method>
+tenon_status prepare_as(const tenon_problem& problem, tenon_plan& out) {
+  auto plan = std::make_unique<Plan>(std::in_place_type<Method>, problem);
+  if (!std::get<Method>(*plan).prepare(problem, out)) return TENON_DECLINED;
+  out.handle = plan.release();
+  return TENON_OK;
+}
 
 tenon_status prepare(const tenon_problem* problem, tenon_plan* out) {
   return plugin::guarded([&]() -> tenon_status {
@@ -92,10 +129,7 @@ tenon_status prepare(const tenon_problem* problem, tenon_plan* out) {
       out->handle = new Plan(std::in_place_type<Depthwise>, *problem, *out);
       return TENON_OK;
     }
-    auto plan = std::make_unique<Plan>(std::in_place_type<Convolution>, *problem);
-    if (!std::get<Convolution>(*plan).prepare(*problem, *out)) return TENON_DECLINED;
-    out->handle = plan.release();
-    return TENON_OK;
+    return (problem->groups == 1 ? prepare_as<Convolution> : prepare_as<Grouped>)(*problem, *out);
   });
 }
 
