@@ -57,8 +57,8 @@ class MemoryCode {
   }
   Pack gather_from_words(Virtual base, Pack offsets, Virtual mask);
   bool can_pick() const { return registers_.can_pick() && size_ > 1; }
-  Pack pick_or_gather(Virtual base, Pack offsets, Virtual mask);
-  Virtual pick_from_window(Virtual base, Pack offsets, Virtual mask, Label& far);
+  Pack pick_or_gather(Virtual base, Pack offsets, Virtual mask, bool are_even);
+  Virtual pick_from_window(Virtual base, Pack offsets, Virtual centre, Virtual mask, Label& far);
   Pack load_reversed(Virtual address, Virtual mask);
   Pack pick_from_run(Virtual address, Virtual step, Virtual mask);
   void move_element(const Place& to, const Place& from);

@@ -62,18 +62,19 @@ Place MemoryCode::find_run(Virtual base, Pack offsets, Virtual mask, Label& scat
 }
 
 Pack MemoryCode::gather_or_load(Virtual base, Pack offsets, Virtual mask, bool runs_are_likely) {
-  if (can_pick() && !runs_are_likely) return pick_or_gather(base, offsets, mask);
+  if (can_pick() && !runs_are_likely) return pick_or_gather(base, offsets, mask, false);
   Label scattered, done;
   const Pack result = load(find_run(base, offsets, mask, scattered), mask);
   as_.jump(Condition::always, done);
   as_.bind(scattered);
-  packs_.assign(result,
-                can_pick() ? pick_or_gather(base, offsets, mask) : gather(base, offsets, mask));
+  packs_.assign(
+      result, can_pick() ? pick_or_gather(base, offsets, mask, true) : gather(base, offsets, mask));
   as_.bind(done);
   return result;
 }
 
-Pack MemoryCode::pick_or_gather(Virtual base, Pack offsets, Virtual mask) {
+// Where the offsets are likely to rise or fall evenly, the middle lane's is the best centre.
+Pack MemoryCode::pick_or_gather(Virtual base, Pack offsets, Virtual mask, bool are_even) {
   const auto one_register = [&](Pack distances, Virtual lanes) {
     Label far, done;
     const Virtual result = as_.copy(as_.splat(0, true));
@@ -81,7 +82,8 @@ Pack MemoryCode::pick_or_gather(Virtual base, Pack offsets, Virtual mask) {
       registers_.test_masks(lanes, as_.constant(Bank::mask, (1 << kPack / 2) - 1));
       as_.jump(Condition::zero, done);
     }
-    as_.assign(result, pick_from_window(base, distances, lanes, far));
+    as_.assign(result, pick_from_window(base, distances, are_even ? distances.high : distances.low,
+                                        lanes, far));
     as_.jump(Condition::always, done);
     as_.bind(far);
     as_.assign(result, size_ == 8 ? registers_.gather(size_, base, distances.low, lanes)
@@ -95,15 +97,16 @@ Pack MemoryCode::pick_or_gather(Virtual base, Pack offsets, Virtual mask) {
           one_register(Pack(offsets.high), mask ? packs_.wide_mask(mask, true) : or_all(mask))};
 }
 
-// The window is two registers' worth of memory, with lane 0's element in the middle. It may reach
+// The window is two registers' worth of memory, around the first lane of `centre`. It may reach
 // beyond the operand, but is read only if it is on one page with an element that is wanted.
-Virtual MemoryCode::pick_from_window(Virtual base, Pack offsets, Virtual mask, Label& far) {
+Virtual MemoryCode::pick_from_window(Virtual base, Pack offsets, Virtual centre, Virtual mask,
+                                     Label& far) {
   const int half = std::min(kPack * size_, as_.vector_bytes());
   const auto wide = [&](int64_t bits) { return Pack(as_.splat(bits, true)); };
   PackCode one(registers_, true);
   PackCode all(registers_, size_ == 8);
-  const Pack start =
-      one.compute(TENON_OP_SUB, TENON_INT64, one.spread(TENON_INT64, offsets), wide(half - size_));
+  const Pack start = one.compute(TENON_OP_SUB, TENON_INT64, one.spread(TENON_INT64, Pack(centre)),
+                                 wide(half - size_));
   const Pack within = all.compute(TENON_OP_SUB, TENON_INT64, offsets, start);
   const Pack beyond = all.compute(TENON_OP_AND, TENON_INT64, within, wide(int64_t{-2} * half));
   registers_.test_masks(size_ == 8

@@ -25,16 +25,19 @@ bool is_plain_copy(const Recipe& recipe) {
          recipe.dtypes[0] == recipe.dtypes[1] && recipe.dtypes[0] != TENON_BOOL;
 }
 
-// The operands that decide how long the loops run.
-std::vector<int> counting_operands(const Recipe& recipe) {
+// The operands that decide the first input of these instructions: a loop's trips, or a gather's
+// offset.
+std::vector<int> operands_behind(const Recipe& recipe, uint16_t op) {
   std::vector<int> operands;
-  std::vector<bool> counts(recipe.code.size());
+  std::vector<bool> decides(recipe.code.size());
   for (size_t value = recipe.code.size(); value-- > 0;) {
     const tenon_instruction& instruction = recipe.code[value];
-    if (!counts[value] && instruction.op != TENON_OP_LOOP) continue;
-    for (const Value input : {instruction.a, instruction.b, instruction.c}) {
-      if (input != TENON_NO_VALUE) counts[input] = true;
-    }
+    const auto mark = [&](Value input) {
+      if (input != TENON_NO_VALUE) decides[input] = true;
+    };
+    if (instruction.op == op) mark(instruction.a);
+    if (!decides[value]) continue;
+    for (const Value input : {instruction.a, instruction.b, instruction.c}) mark(input);
     if (instruction.op == TENON_OP_LOAD || instruction.op == TENON_OP_GATHER ||
         instruction.op == TENON_OP_POSITION) {
       operands.push_back(static_cast<int>(instruction.imm));
@@ -50,12 +53,14 @@ class MapPlan {
         flattening_(routine_.recipe()),
         copies_(is_plain_copy(routine_.recipe())),
         cost_(routine_.recipe().cost()),
-        counting_(counting_operands(routine_.recipe())) {
+        counting_(operands_behind(routine_.recipe(), TENON_OP_LOOP)),
+        addressing_(operands_behind(routine_.recipe(), TENON_OP_GATHER)) {
     const Recipe& recipe = routine_.recipe();
     for (int operand = 0; operand < std::ssize(recipe.dtypes); ++operand) {
       if (recipe.uses(TENON_OP_LOAD, operand) && !recipe.uses(TENON_OP_GATHER, operand)) {
         loaded_.push_back(operand);
       }
+      if (recipe.uses(TENON_OP_GATHER, operand)) gathered_.push_back(operand);
     }
   }
 
@@ -64,7 +69,7 @@ class MapPlan {
         (copy_bytes(launch) || fill_bytes(launch))) {
       return;
     }
-    const bool keeps_rows = rows_share_loops(launch);
+    const bool keeps_rows = rows_share_loops(launch) || gathers_whole_rows(launch);
     if (!keeps_rows && !columns_share_loops(launch) && flattening_.run(launch, launch.threads))
       return;
     // With more tiles than this, it pays to choose their axes.
@@ -89,25 +94,41 @@ class MapPlan {
     return space.step(space.rank() - 1, operand) > size_of(operand);
   }
 
-  bool loops_agree_along(const tenon_launch& launch, uint32_t axis) const {
+  static bool stay_along(const tenon_launch& launch, std::span<const int> operands, uint32_t axis) {
     return std::ranges::all_of(
-        counting_, [&](int operand) { return launch.operands[operand].strides[axis] == 0; });
+        operands, [&](int operand) { return launch.operands[operand].strides[axis] == 0; });
+  }
+  bool reads_any(std::span<const int> operands) const {
+    return std::ranges::any_of(
+        operands, [&](int operand) { return routine_.recipe().dtypes[operand] != TENON_NO_DTYPE; });
   }
 
   // Whether each row reads the length of its loops. Lanes from several rows would wait and gather.
   bool rows_share_loops(const tenon_launch& launch) const {
-    const auto is_read = [&](int operand) {
-      return routine_.recipe().dtypes[operand] != TENON_NO_DTYPE;
+    return launch.rank > 1 && reads_any(counting_) &&
+           stay_along(launch, counting_, launch.rank - 1);
+  }
+
+  // Whether each gather is one load for a short row. That beats filling a pack from several rows,
+  // unless their elements lie close together, as they tend to where no memory decides the offsets.
+  bool gathers_whole_rows(const tenon_launch& launch) const {
+    const uint32_t inner = launch.rank - 1;
+    const int64_t columns = launch.sizes[inner];
+    if (gathered_.empty() || inner == 0 || columns < 3 || columns > kShortAxis) return false;
+    const auto is_packed = [&](int operand) {
+      return launch.operands[operand].strides[inner] <= 1;
     };
-    return launch.rank > 1 && std::ranges::any_of(counting_, is_read) &&
-           loops_agree_along(launch, launch.rank - 1);
+    return (reads_any(addressing_) || (!counting_.empty() && columns > kShortAxis / 2)) &&
+           stay_along(launch, addressing_, inner) && std::ranges::all_of(gathered_, is_packed) &&
+           std::ranges::all_of(loaded_, is_packed);
   }
 
   // Whether many rows have the same loops in each column, so that lanes are best spent across them.
   bool columns_share_loops(const tenon_launch& launch) const {
     constexpr int64_t kManyRows = 128;
     return !counting_.empty() && launch.rank > 1 && launch.sizes[launch.rank - 2] >= kManyRows &&
-           launch.sizes[launch.rank - 1] < kShortAxis && loops_agree_along(launch, launch.rank - 2);
+           launch.sizes[launch.rank - 1] < kShortAxis &&
+           stay_along(launch, counting_, launch.rank - 2);
   }
 
   // An outer axis along which an operand that is strided in the last is contiguous, or -1.
@@ -273,6 +294,8 @@ class MapPlan {
   bool copies_;
   int64_t cost_;
   std::vector<int> counting_;
+  std::vector<int> addressing_;
+  std::vector<int> gathered_;
   std::vector<int> loaded_;  // The inputs that only LOAD reads.
 };
 

@@ -155,6 +155,7 @@ int64_t Recipe::cost() const {
 }
 
 int64_t Recipe::work() const {
+  constexpr int kInstructionWork = 2;
   constexpr int kGatherWork = 24;
   constexpr int kScatterWork = 64;
   const std::vector<bool> live = liveness(*this);
@@ -164,7 +165,8 @@ int64_t Recipe::work() const {
     if (instruction.op == TENON_OP_GATHER) return kGatherWork;
     if (instruction.op == TENON_OP_LOAD) return plugin::dtype_size(dtypes[instruction.imm]);
     const bool is_wide = instruction.type == TENON_INT64 || instruction.type == TENON_FLOAT64;
-    return instruction_cost(instruction.op) * (is_wide ? 2 : 1);
+    const int weight = instruction.op >= TENON_OP_FIRST_LOWERED ? 1 : kInstructionWork;
+    return instruction_cost(instruction.op) * weight * (is_wide ? 2 : 1);
   });
   for (const Write& write : writes) {
     if (write.per_row) continue;
