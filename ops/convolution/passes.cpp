@@ -1,5 +1,7 @@
 #include "passes.h"
 
+#include <tenon/generated/functions.h>
+
 #include <algorithm>
 
 #include "columns.h"
@@ -17,6 +19,11 @@ bool takes_places(const Window& window, const Tensor& images, const Tensor& plac
   return true;
 }
 
+// Libraries decline a tensor that repeats its elements, as the gradient of a sum does.
+Tensor written_out(const Tensor& x) {
+  return repeats_elements(x.sizes(), x.strides()) ? contiguous(x) : x;
+}
+
 bool run_primitive(int primitive, const Convolution& convolution, const Tensor& b,
                    const Tensor& bias, const Tensor& result) {
   ConvolutionGeometry geometry{.groups = convolution.groups, .primitive = primitive};
@@ -29,7 +36,8 @@ bool run_primitive(int primitive, const Convolution& convolution, const Tensor& 
     launch.input(along_channels(bias, result.dim()));
     epilogue = [](Trace& t) { t.output(0, t.product() + t.input(0)); };
   }
-  return launch.output(result).convolution(convolution.input, b, geometry, "convolution", epilogue);
+  return launch.output(result).convolution(written_out(convolution.input), written_out(b), geometry,
+                                           "convolution", epilogue);
 }
 
 }  // namespace

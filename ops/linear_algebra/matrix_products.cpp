@@ -72,6 +72,10 @@ Tensor general_product(Results& results, const Tensor& a, const Tensor& b, Produ
   if (b.dim() > 1) sizes.push_back(b.size(-1));
   require_terms(terms, sizes, a.dtype(), asked);
   Tensor result = results.make(0, sizes, result_dtype(a, asked), a.device());
+  // Threads can share a reduction, but not the one element of a product.
+  if (sizes.empty() && a.numel() > 0 && !terms.addend.defined() && !asked) {
+    return dot_out(result, a, b);
+  }
 
   Tensor target = result;
   Tensor left = a;

@@ -42,8 +42,13 @@ std::tuple<Tensor, Tensor, Tensor> normalize_layers(Results& results, const Tens
     mean = results.make(1, sizes, dtype, input.device());
     scale = results.make(2, sizes, dtype, input.device());
   }
+  // A row is read once for each stage, so one whose axes can't be merged is first copied.
+  const bool is_scattered =
+      normalized_shape.size() > 1 &&
+      !same_strides(normalized_shape, input.strides().last(normalized_shape.size()),
+                    contiguous_strides(normalized_shape));
   Launch(input.sizes(), row)
-      .input(input)
+      .input(is_scattered ? contiguous(input) : input)
       .input(weight)
       .input(bias)
       .parameter(static_cast<double>(element_count(normalized_shape)))

@@ -42,8 +42,9 @@ Tensor all_distances(Results& results, const Tensor& x1, const Tensor& x2, doubl
   constexpr int64_t kRowsToRepay = 8;
   const bool by_columns =
       x1.size(-2) >= kRowsToRepay && is_better_by_columns(x2.size(-2), x2.size(-1));
-  const Tensor a = unsqueeze(x1, -2);
-  const Tensor b = unsqueeze(by_columns ? mT(contiguous(mT(x2))) : x2, -3);
+  const auto by_rows = [](const Tensor& x) { return x.stride(-1) > 1 ? contiguous(x) : x; };
+  const Tensor a = unsqueeze(by_columns ? x1 : by_rows(x1), -2);
+  const Tensor b = unsqueeze(by_columns ? mT(contiguous(mT(x2))) : by_rows(x2), -3);
   const Shape sizes = broadcast_sizes(a.sizes(), b.sizes());
   Tensor result = results.make(0, Ints(sizes).first(sizes.size() - 1), x1.dtype(), x1.device());
   write_distances(result, sizes, a, b, p);

@@ -2,6 +2,7 @@
 #include <limits>
 #include <numbers>
 
+#include "pooling/lanes.h"
 #include "recurrence.h"
 #include "reduction.h"
 
@@ -19,6 +20,13 @@ Axes scanned_axis(const Tensor& self, int64_t dim) {
   return axis_bit(wrap_dim(dim, self.dim())) & axis_range(0, self.dim());
 }
 
+// A scan can't cut its space into blocks, so transposing first is cheaper than gathering.
+Tensor in_order_of(const Tensor& result, const Tensor& self) {
+  const bool crosses = self.numel() >= kFewElements && self.stride(-1) > 1 && self.size(-1) > 1 &&
+                       result.stride(-1) == 1;
+  return crosses && is_eager_host(self.device()) ? contiguous(self) : self;
+}
+
 Expr running_input(Trace& t) {
   const Expr x = converted_input(t);
   if (is_integral(x.type()) || t.option(0) == 0) return x;
@@ -31,7 +39,7 @@ Tensor running_total(Results& results, const Tensor& self, int64_t dim,
   const Axes row = scanned_axis(self, dim);
   Tensor result = results.make(0, self.sizes(), total_dtype(results, self, dtype), self.device());
   require_dtype(result.dtype(), kNumbers);
-  scan_along(Launch(self.sizes(), row), self)
+  scan_along(Launch(self.sizes(), row), in_order_of(result, self))
       .output(result)
       .scan(IsProduct ? "cumprod" : "cumsum", [](Trace& t) {
         t.output(0, IsProduct ? t.prod(running_input(t)) : t.sum(running_input(t)));
@@ -121,7 +129,7 @@ std::tuple<Tensor, Tensor> running_extreme(Results& results, const Tensor& self,
   Tensor values = results.make(0, self.sizes(), self.dtype(), self.device());
   Tensor places = results.make(1, self.sizes(), DType::Int64, self.device());
   Launch(self.sizes(), row)
-      .input(self)
+      .input(in_order_of(values, self))
       .coordinate(dim)
       .option(self.numel() <= INT32_MAX ? 1 : 0)
       .output(values)

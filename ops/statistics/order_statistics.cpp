@@ -1,6 +1,8 @@
 // One element of each row, chosen by its order. Of equal ones, they choose as a stable sort would.
+#include <cmath>
 #include <limits>
 
+#include "pooling/lanes.h"
 #include "reductions/reduction.h"
 #include "sorting/sorted_rows.h"
 #include "views/axes.h"
@@ -111,6 +113,11 @@ Tensor median_of_all(Results& results, const Tensor& self) {
   Tensor result = results.make(0, {}, self.dtype(), self.device());
   if (self.numel() > 0) {
     require_dtype(self.dtype(), kReals);
+    // Looking for a NaN costs far less than the sort that it saves.
+    if (What == kPropagate && is_floating(self.dtype()) && self.numel() >= kFewElements &&
+        is_eager_host(self.device()) && std::isnan(amax_out(result, self).item<double>())) {
+      return result;
+    }
     choose_median<What>({flatten(self), with_an_axis(result), Tensor()});
     return result;
   }
@@ -167,6 +174,8 @@ void define_medians(Definitions& d, const std::string& name) {
     t[3,6]:0..4
     float32[4]:{1,nan,0,3}
     float32[2]:{nan,nan}
+    float32[70,30]:special
+    float32[70,30]
     t[]
     t[0])");
   d.define(name + ".dim", median_along<What>).derivative(kToChosen, to_chosen).samples(R"(
