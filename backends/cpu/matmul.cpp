@@ -14,6 +14,7 @@
 #include "matmul_block.hpp"
 #include "panels/epilogue.hpp"
 #include "panels/matmul.hpp"
+#include "thin_product.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -21,11 +22,12 @@ namespace {
 // Work is counted in multiply-adds.
 constexpr int64_t kTinyWork = 512;           // Up to here, calling BLAS costs more than it saves.
 constexpr int64_t kWorkPerThread = 1 << 18;  // Less doesn't repay waking a thread.
-constexpr int64_t kWorkPerLoad = 16;         // What reading an element from memory is worth.
-constexpr int64_t kBlasSide = 1 << 30;       // BLAS takes 32-bit sizes.
-constexpr int64_t kCopiedFloatSide = 512;    // Large enough to spread the cost of copying.
-constexpr int64_t kCopiedIntegerSide = 128;  // Small enough to stay in cache.
-constexpr int64_t kTileAlignment = 16;       // A whole number of vectors.
+constexpr int64_t kTinyWorkPerThread = 1 << 14;  // Those are made a few at a time.
+constexpr int64_t kWorkPerLoad = 16;             // What reading an element from memory is worth.
+constexpr int64_t kBlasSide = 1 << 30;           // BLAS takes 32-bit sizes.
+constexpr int64_t kCopiedFloatSide = 512;        // Large enough to spread the cost of copying.
+constexpr int64_t kCopiedIntegerSide = 128;      // Small enough to stay in cache.
+constexpr int64_t kTileAlignment = 16;           // A whole number of vectors.
 
 constexpr int64_t divide_up(int64_t value, int64_t divisor) {
   return (value + divisor - 1) / divisor;
@@ -52,6 +54,7 @@ struct Plan {
 
   int64_t tile_m = m, tile_n = n, tile_k = k;
   bool on_bytes = false;  // `multiply_bytes` takes each tile, at its whole depth.
+  bool thin = false;      // `multiply_thin` does.
   int64_t workers = 1;
   int64_t worker_scratch = 0;  // Elements.
 
@@ -107,7 +110,8 @@ template <class T>
 template <class T>
 void run_tiny(const Plan& plan, const tenon_launch& launch) {
   if (plan.batches == 1) return multiply_tiny<T>(plan, launch, 0);
-  plugin::parallel_for(launch.threads, plan.batches, kTinyWork, [&](int64_t begin, int64_t end) {
+  const int64_t grain = kTinyWorkPerThread / (plan.m * plan.n * (plan.k + 1) + kWorkPerLoad);
+  plugin::parallel_for(launch.threads, plan.batches, grain, [&](int64_t begin, int64_t end) {
     for (int64_t batch = begin; batch < end; ++batch) multiply_tiny<T>(plan, launch, batch);
   });
 }
@@ -142,11 +146,17 @@ void multiply_tile(const Plan& plan, const tenon_launch& launch, int64_t batch, 
   const Block<Wide> sums =
       plan.c.copied ? Block<Wide>{scratch + plan.c.buffer_start, rows, columns, columns, 1}
                     : target.as<Wide>();
-  for (int64_t inner = 0; inner < plan.k; inner += plan.tile_k) {
-    const int64_t depth = std::min(plan.tile_k, plan.k - inner);
-    Blocks<Wide>::multiply(input(plan.a, block(plan.a, row, inner, rows, depth)),
-                           input(plan.b, block(plan.b, inner, column, depth, columns)), sums,
-                           inner > 0);
+  if (plan.thin) {
+    multiply_thin(plan.a.dtype, block(plan.a, row, 0, rows, plan.k).template as<const void>(),
+                  block(plan.b, 0, column, plan.k, columns).template as<const void>(),
+                  sums.template as<void>());
+  } else {
+    for (int64_t inner = 0; inner < plan.k; inner += plan.tile_k) {
+      const int64_t depth = std::min(plan.tile_k, plan.k - inner);
+      Blocks<Wide>::multiply(input(plan.a, block(plan.a, row, inner, rows, depth)),
+                             input(plan.b, block(plan.b, inner, column, depth, columns)), sums,
+                             inner > 0);
+    }
   }
   if (plan.c.copied) Blocks<Wide>::narrow(sums.data, plan.c.dtype, target);
 }
@@ -220,8 +230,10 @@ size_t choose_method(Plan& plan, int threads) {
     matrix.copied = !is_wide(matrix) || !is_usable;
     return matrix.copied ? 1 : 0;
   };
-  const int copies =
-      place(plan.a, plan.m, plan.k) + place(plan.b, plan.k, plan.n) + place(plan.c, plan.m, plan.n);
+  plan.thin =
+      is_thin(plan.a.dtype, plan.m, plan.n, plan.k, plan.a.column_stride, plan.b.row_stride);
+  int copies = place(plan.c, plan.m, plan.n);
+  if (!plan.thin) copies += place(plan.a, plan.m, plan.k) + place(plan.b, plan.k, plan.n);
   const int64_t copied_side = kFloat ? kCopiedFloatSide : kCopiedIntegerSide;
   choose_tiles(plan, copies > 0 ? copied_side : kBlasSide, threads);
 

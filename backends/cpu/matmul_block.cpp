@@ -8,6 +8,7 @@
 #include <type_traits>
 
 #include "integer_product.hpp"
+#include "interpreter/operations.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -72,15 +73,22 @@ void multiply_floats(const Block<const T>& a, const Block<const T>& b, const Blo
                  left.leading, b.data, right.leading, beta, c.data, leading_dimension(c));
 }
 
+// `on_packs`, if there is one, does what `convert` does to many adjacent elements.
 template <class From, class To, class Convert>
-void copy(const Block<const void>& source, const Block<void>& target, const Convert& convert) {
+void copy(const Block<const void>& source, const Block<void>& target, const Convert& convert,
+          Operation on_packs = nullptr) {
   const int64_t columns = source.columns;
+  const int64_t packed = on_packs != nullptr ? columns - columns % int64_t{kPack} : 0;
   for (int64_t row = 0; row < source.rows; ++row) {
     const From* from = static_cast<const From*>(source.data) + row * source.row_stride;
     To* to = static_cast<To*>(target.data) + row * target.row_stride;
     if (source.column_stride == 1 && target.column_stride == 1) {
+      if (packed > 0) {
+        const Lanes lanes{reinterpret_cast<std::byte*>(const_cast<From*>(from)), kVarying};
+        on_packs(reinterpret_cast<std::byte*>(to), lanes, lanes, lanes, packed);
+      }
 #pragma omp simd
-      for (int64_t column = 0; column < columns; ++column) to[column] = convert(from[column]);
+      for (int64_t column = packed; column < columns; ++column) to[column] = convert(from[column]);
     } else {
       for (int64_t column = 0; column < columns; ++column) {
         to[column * target.column_stride] = convert(from[column * source.column_stride]);
@@ -102,12 +110,14 @@ void copy_widening(tenon_dtype dtype, const Block<const void>& source, const Blo
     if (dtype == TENON_INT16) return copy<int16_t, Wide>(source, target);
   } else if constexpr (std::is_same_v<Wide, float>) {
     if (dtype == TENON_FLOAT16) {
-      return copy<uint16_t, float>(source, target,
-                                   [](uint16_t bits) { return plugin::float_from_half(bits); });
+      return copy<uint16_t, float>(
+          source, target, [](uint16_t bits) { return plugin::float_from_half(bits); },
+          find_widening(dtype));
     }
     if (dtype == TENON_BFLOAT16) {
-      return copy<uint16_t, float>(source, target,
-                                   [](uint16_t bits) { return plugin::float_from_bfloat16(bits); });
+      return copy<uint16_t, float>(
+          source, target, [](uint16_t bits) { return plugin::float_from_bfloat16(bits); },
+          find_widening(dtype));
     }
   }
   copy<Wide, Wide>(source, target);
@@ -151,12 +161,14 @@ void Blocks<Wide>::narrow(const Wide* buffer, tenon_dtype dtype, const Block<voi
     if (dtype == TENON_INT16) return copy<Wide, uint16_t>(source, target);
   } else if constexpr (std::is_same_v<Wide, float>) {
     if (dtype == TENON_FLOAT16) {
-      return copy<float, uint16_t>(source, target,
-                                   [](float sum) { return plugin::half_from_float(sum); });
+      return copy<float, uint16_t>(
+          source, target, [](float sum) { return plugin::half_from_float(sum); },
+          find_narrowing(dtype));
     }
     if (dtype == TENON_BFLOAT16) {
-      return copy<float, uint16_t>(source, target,
-                                   [](float sum) { return plugin::bfloat16_from_float(sum); });
+      return copy<float, uint16_t>(
+          source, target, [](float sum) { return plugin::bfloat16_from_float(sum); },
+          find_narrowing(dtype));
     }
   }
   copy<Wide, Wide>(source, target);

@@ -76,6 +76,7 @@ backends += {
       'sort/kernels.cpp',
       'sort/order.cpp',
       'sort/sort.cpp',
+      'thin_product.cpp',
     ),
     'include_directories': include_directories('.'),
     'dependencies': [

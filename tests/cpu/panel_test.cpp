@@ -1,4 +1,5 @@
-// Products and attention on panels, with each instruction set.
+// Products and attention on panels, and the thin products that panels leave, with each instruction
+// set.
 #include <set>
 #include <tenon/plugin/evaluator/attention.hpp>
 
@@ -40,6 +41,25 @@ TEST(Panels, EveryOrderOfTheOperandsOverSeveralTiles) {
       expect_everywhere(product, expected);
       product.options.b_is_constant = 1;
       expect_everywhere(product, expected);
+    }
+  }
+}
+
+TEST(ThinProducts, RaggedOnEveryAxisAndOverSeveralStretches) {
+  Random random = seeded(14);
+  for (const tenon_dtype dtype : {TENON_FLOAT32, TENON_FLOAT64, TENON_FLOAT16, TENON_BFLOAT16}) {
+    for (const auto& [m, n, k] : {std::array{2, 9, 64},
+                                  {1, 530, 77},
+                                  {7, 35, 229},
+                                  {37, 3, 101},
+                                  {13, 14, 530},
+                                  {5, 2, 4200}}) {
+      for (const int transposed : {2, 6}) {
+        SCOPED_TRACE(::testing::PrintToString(Sizes{m, n, k, transposed, dtype}));
+        Product product = matmul(random, m, n, k, transposed, dtype);
+        product.operands[1].set(0, std::nan(""));
+        expect_everywhere(product, reference_matmul(product));
+      }
     }
   }
 }

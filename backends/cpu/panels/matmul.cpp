@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "thin_product.hpp"
+
 namespace tenon::cpu::panels {
 namespace {
 
@@ -43,6 +45,10 @@ std::unique_ptr<Matmul> Matmul::prepare(const tenon_problem& problem, tenon_plan
   const bool shared = std::ranges::all_of(shape.batch, [](auto& axis) { return axis.b() == 0; });
   const bool packed = problem.b_is_constant != 0 && shared && shape.n.size >= kLeastColumns;
   if (!packed && dtype != TENON_FLOAT32) return nullptr;
+  if (!packed &&
+      is_thin(dtype, shape.m.size, shape.n.size, shape.k.size, shape.k.a(), shape.k.b())) {
+    return nullptr;
+  }
   const bool swapped = !packed && (shape.batch.empty() || !shared) && is_better_transposed(shape);
   if (swapped) std::swap(shape.m, shape.n);
   const size_t operand = swapped ? 1 : 0;
