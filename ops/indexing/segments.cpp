@@ -74,8 +74,8 @@ Expr set_bit(const Expr& word, Expr above) {
   return place;
 }
 
-}  // namespace
-
+// A launch over `count` places, which are cut into segments with these ascending Int64 ends. It has
+// two inputs, a position and an option so far.
 Launch launch_over_segments(const Tensor& ends, int64_t count) {
   Launch launch({count});
   launch.indexed_input(ends, axis_bit(0))
@@ -85,6 +85,7 @@ Launch launch_over_segments(const Tensor& ends, int64_t count) {
   return launch;
 }
 
+// In its formula: which segment the place is in, or how many there are if it is past them all.
 Expr trace_segment(const Trace& t) {
   const Expr place = t.position(0);
   if (t.option(0) == 0) return count_at_most(t, 0, place);
@@ -93,6 +94,8 @@ Expr trace_segment(const Trace& t) {
       t, 0, [&](const Expr& end) { return end <= place; }, t.input_at(1, {hint}, true),
       t.input_at(1, {hint + 1}, true));
 }
+
+}  // namespace
 
 Nonzeros::Nonzeros(const Tensor& tensor) {
   const int64_t count = tensor.numel();

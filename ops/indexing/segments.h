@@ -1,16 +1,10 @@
-// From a place in a result back to the element that it came from, so that a result of any size is
-// one map.
+// From a place in a result back to the non-zero element that it came from, so that a result of any
+// size is one map.
 #pragma once
 
 #include "selection.h"
 
 namespace tenon {
-
-// A launch over `count` places, which are cut into segments with these ascending Int64 ends. It has
-// two inputs, a position and an option so far.
-Launch launch_over_segments(const Tensor& ends, int64_t count);
-// In its formula: which segment the place is in, or how many there are if it is past them all.
-Expr trace_segment(const Trace& t);
 
 // For each element, how many up to and including it, in row-major order, aren't zero: a vector.
 Tensor running_counts(const Tensor& tensor);

@@ -1,5 +1,5 @@
 // Repeating a whole tensor, or each of its slices.
-#include "indexing/segments.h"
+#include "indexing/selection.h"
 
 namespace tenon {
 namespace {
@@ -55,7 +55,7 @@ Tensor tile_whole(const Tensor& self, Ints repeats) {
 
 // Marks the start of each run with its number, and carries that forward. On a device, a wrong
 // `output_size` is reported only later, so the starts may be out of range.
-void number_short_runs(const Tensor& result, const Tensor& repeats, const Tensor& ends) {
+void number_runs(const Tensor& result, const Tensor& repeats, const Tensor& ends) {
   const DType dtype = ends.numel() <= INT32_MAX ? DType::Int32 : DType::Int64;
   const Tensor marks = zero_(Tensor::allocate(result.sizes(), dtype, result.device()));
   Launch(ends.sizes())
@@ -100,15 +100,16 @@ Tensor repeated_places(Results& results, const Tensor& repeats, std::optional<in
       });
   const int64_t total = expected ? *expected : ends[-1].item<int64_t>();
   Tensor result = results.make(0, {total}, repeats.dtype(), repeats.device());
-  constexpr int64_t kManyRuns = 256;
-  constexpr int64_t kLongRun = 16;
-  if (count >= kManyRuns && total / count < kLongRun && total > 0) {
-    number_short_runs(result, repeats, ends);
+  constexpr int64_t kWorthThreeLaunches = 256;
+  if (total >= kWorthThreeLaunches) {
+    number_runs(result, repeats, ends);
     return result;
   }
-  launch_over_segments(ends, total).output(result).map("repeat_interleave", [](Trace& t) {
-    t.output(0, trace_segment(t));
-  });
+  Launch(result.sizes())
+      .indexed_input(ends, axis_bit(0))
+      .coordinate(0)
+      .output(result)
+      .map("repeat_interleave", [](Trace& t) { t.output(0, count_at_most(t, 0, t.position(0))); });
   return result;
 }
 
@@ -174,6 +175,7 @@ void define_repetition(Definitions& d) {
     int32[3]:{2,0,3}, output_size=5
     int64[2]:{0,0}
     int32[300]:0..3
+    int64[4]:{200,0,1,90}
     int64[0]
     !int64[2]:{1,2}, output_size=4
     !int64[2]:{3,-1}

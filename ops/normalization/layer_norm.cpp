@@ -129,7 +129,9 @@ std::tuple<Tensor, Tensor, Tensor> normalize_groups(Results& results, const Tens
     return {std::move(result), std::move(mean), std::move(scale)};
   }
   const int64_t rank = input.dim() + 1;
-  const Tensor grouped = grouped_channels(input, 1, groups, rank);
+  const bool is_scattered = input.dim() > 3 && input.stride(-1) > 1 && result.stride(-1) == 1;
+  const Tensor grouped =
+      grouped_channels(is_scattered ? contiguous(input) : input, 1, groups, rank);
   Launch(grouped.sizes(), axis_range(2, rank))
       .input(grouped)
       .input(grouped_channels(weight, 0, groups, rank - 1))

@@ -2,6 +2,7 @@
 #include <tenon/promotion.h>
 #include <tenon/wants_gradient.h>
 
+#include "lanes.h"
 #include "largest.h"
 #include "routing.h"
 
@@ -29,13 +30,17 @@ auto pool_largest(Results& results, const Tensor& self, Ints kernel_size, Ints s
   Tensor values = results.make(0, sizes, strides, self.dtype(), self.device());
   Tensor indices;
   if (WithIndices) indices = results.make(1, sizes, strides, DType::Int64, self.device());
-  window.add_to(Launch(sizes), self, sizes)
-      .output(values)
-      .output(indices)
-      .map("max_pool", max_pool_formula);
+  const auto write = [&](const Tensor& target) {
+    window.add_to(Launch(sizes), self, sizes)
+        .output(target)
+        .output(indices)
+        .map("max_pool", max_pool_formula);
+  };
   if constexpr (WithIndices) {
+    write(values);
     return std::tuple(std::move(values), std::move(indices));
   } else {
+    write_along(self, values, write);
     return values;
   }
 }

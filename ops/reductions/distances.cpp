@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "normalization/moments.h"
 #include "norms.h"
 
 namespace tenon {
@@ -167,11 +168,35 @@ Tensor paired_distances(const Tensor& x1, const Tensor& x2, double p, double eps
   return linalg_vector_norm(add(sub(x1, x2), eps), p, Ints{-1}, keepdim);
 }
 
+// Each side is scaled before the product, which then overflows no sooner than the norms do.
+Tensor fused_cosines(const Tensor& x1, const Tensor& x2, int64_t dim, double eps, DType dtype) {
+  const Reduction reduction(x1, std::optional(dim), false);
+  Tensor result = Tensor::allocate(reduction.result_sizes(), dtype, x1.device());
+  Launch(x1.sizes(), reduction.axes())
+      .input(x1)
+      .input(x2)
+      .parameter(eps)
+      .row_output(result)
+      .reduce("cosine_similarity", [](Trace& t) {
+        const Expr a = t.input(0, t.output_dtype(0));
+        const Expr b = t.input(1, t.output_dtype(0));
+        const Exprs squares = sum_both(t, a * a, b * b);
+        const auto norm = [&](int i) {
+          return maximum(sqrt(squares[i]), t.parameter(0, a.type()));
+        };
+        t.output(0, t.sum(a / norm(0) * (b / norm(1))));
+      });
+  return result;
+}
+
 Tensor cosines(const Tensor& x1, const Tensor& x2, int64_t dim, double eps) {
   const DType dtype = promoted_dtype({x1, x2});
   require_dtype(dtype, kFloats);
   require(eps >= 0, "eps can't be negative, but is {}", eps);
   const Shape sizes = broadcast_sizes(x1.sizes(), x2.sizes());
+  if (!wants_gradient({x1, x2}) && element_count(sizes) > 0) {
+    return fused_cosines(expand(x1, sizes), x2, dim, eps, dtype);
+  }
   const auto direction = [&](const Tensor& x) {
     const Tensor whole = expand(to(x, compute_dtype(dtype)), sizes);
     return div(whole, clamp_min(linalg_vector_norm(whole, 2, Ints{dim}, true), eps));

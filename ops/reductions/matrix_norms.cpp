@@ -52,18 +52,6 @@ Tensor norm_by_order(const Tensor& self, const Scalar& ord, Ints dims, bool keep
                              : amax(values, axes, keepdim);
 }
 
-// A vector norm without its root.
-Tensor sum_of_powers(const Tensor& self, const Scalar& ord, OptionalInts dims, bool keepdim,
-                     std::optional<DType> dtype) {
-  require_dtype(self.dtype(), kFloats | kComplexes);
-  const DType wanted = dtype.value_or(self.dtype());
-  require_dtype(wanted, kFloats | kComplexes);
-  require(!ord.is_complex(), "ord must be real, but is {}", ord);
-  const Tensor wide = to(to(self, wanted), compute_dtype(wanted));
-  const Tensor powers = pow(ord.equals(2) && !is_complex(wanted) ? wide : abs(wide), ord);
-  return to(sum(powers, dims, keepdim), real_dtype(wanted));
-}
-
 Shape given_or_all(const Tensor& self, OptionalInts dims) {
   if (dims) return Shape(*dims);
   require(self.dim() == 1 || self.dim() == 2, "with ord and no dim, {} must have rank 1 or 2",
@@ -122,11 +110,6 @@ void define_matrix_norms(Definitions& d) {
   d.define("nuclear_norm", [](const Tensor& self, bool keepdim) {
      return norm_by_name(self, "nuc", {-2, -1}, keepdim, {});
    }).samples("t[3,4]\n !t[3]");
-  d.define("linalg__powsum", sum_of_powers).samples(R"(
-    t[3,5]
-    t[3,5], 3, [1], True
-    t[7], 0
-    float32[7], -1.5, dtype='float64')");
   d.alias("linalg_diagonal", "diagonal");
 }
 

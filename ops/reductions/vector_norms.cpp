@@ -1,4 +1,6 @@
 // Norms of vectors, and scaling slices down to a norm.
+#include <tenon/wants_gradient.h>
+
 #include "norms.h"
 
 namespace tenon {
@@ -33,6 +35,32 @@ template <class... DTypeIfAny>
 Tensor norm_along(const Tensor& self, const std::optional<Scalar>& p, Ints dims, bool keepdim,
                   DTypeIfAny... dtype) {
   return linalg_vector_norm(self, p.value_or(2), dims, keepdim, {dtype...});
+}
+
+Tensor sum_of_squares(const Tensor& self, OptionalInts dims, bool keepdim) {
+  const Reduction reduction(self, dims, keepdim);
+  Tensor result =
+      Tensor::allocate(reduction.result_sizes(), real_dtype(self.dtype()), self.device());
+  Launch(self.sizes(), reduction.axes())
+      .input(self)
+      .row_output(result)
+      .reduce("linalg__powsum",
+              [](Trace& t) { t.output(0, t.sum(squared_magnitude(t.input(0)))); });
+  return result;
+}
+
+// A vector norm without its root.
+Tensor sum_of_powers(const Tensor& self, const Scalar& ord, OptionalInts dims, bool keepdim,
+                     std::optional<DType> dtype) {
+  require_dtype(self.dtype(), kFloats | kComplexes);
+  const DType wanted = dtype.value_or(self.dtype());
+  require_dtype(wanted, kFloats | kComplexes);
+  require(!ord.is_complex(), "ord must be real, but is {}", ord);
+  if (ord.equals(2) && !wants_gradient({self}))
+    return sum_of_squares(to(self, wanted), dims, keepdim);
+  const Tensor wide = to(to(self, wanted), compute_dtype(wanted));
+  const Tensor powers = pow(ord.equals(2) && !is_complex(wanted) ? wide : abs(wide), ord);
+  return to(sum(powers, dims, keepdim), real_dtype(wanted));
 }
 
 Tensor limit_norms(const Tensor& self, const Scalar& p, int64_t dim, const Scalar& limit) {
@@ -100,6 +128,11 @@ void define_vector_norms(Definitions& d) {
     t[3,5], 3, [0], True)");
   d.define("norm.ScalarOpt_dim_dtype", norm_along<DType>).samples(R"(
     t[3,5], 1, [1], False, dtype='float64')");
+  d.define("linalg__powsum", sum_of_powers).samples(R"(
+    t[3,5]
+    t[3,5], 3, [1], True
+    t[7], 0
+    float32[7], -1.5, dtype='float64')");
   d.define("renorm", limit_norms).samples(R"(
     t[4,7], 2, 0, 5.5
     t[2,3,4], 1, -1, 12
