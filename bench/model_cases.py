@@ -12,6 +12,27 @@ import transformers
 from hugging_face import Inputs, for_inference, load
 from torch.export import Dim
 
+EFFICIENTNET_B0 = {
+    "image_size": 224,
+    "width_coefficient": 1.0,
+    "depth_coefficient": 1.0,
+    "hidden_dim": 1280,
+}
+# With a smaller vocabulary.
+DEBERTA_V3_XSMALL = {
+    "vocab_size": 8192,
+    "hidden_size": 384,
+    "intermediate_size": 1536,
+    "num_hidden_layers": 12,
+    "num_attention_heads": 6,
+    "relative_attention": True,
+    "position_buckets": 256,
+    "pos_att_type": ["p2c", "c2p"],
+    "position_biased_input": False,
+    "norm_rel_ebd": "layer_norm",
+    "share_att_key": True,
+}
+
 
 def seeded_llama() -> Any:
     config = transformers.LlamaConfig(
@@ -25,18 +46,15 @@ def seeded_llama() -> Any:
     return for_inference(transformers.LlamaForCausalLM(config))
 
 
-def seeded_convnext() -> Any:
-    config = transformers.ConvNextConfig(layer_scale_init_value=1.0)
-    return for_inference(transformers.ConvNextModel(config))
-
-
-def seeded_mobilenet() -> Any:
-    """With statistics that suit its weights, or its activations would shrink to nothing."""
-    model = transformers.MobileNetV2Model(transformers.MobileNetV2Config()).requires_grad_(False)
-    for layer in model.modules():
-        if isinstance(layer, torch.nn.BatchNorm2d):
-            layer.momentum = 1.0
-    model.train()(torch.randn(2, 3, 224, 224))
+def seeded(family: str, **settings: Any) -> Any:
+    """With batch statistics that suit its weights, or its activations would shrink to nothing."""
+    config = transformers.AutoConfig.for_model(family, **settings)
+    model = transformers.AutoModel.from_config(config).requires_grad_(False)
+    norms = [layer for layer in model.modules() if isinstance(layer, torch.nn.BatchNorm2d)]
+    for layer in norms:
+        layer.momentum = 1.0
+    if norms:
+        model.train()(torch.randn(2, 3, 224, 224))
     return for_inference(model)
 
 
@@ -86,8 +104,13 @@ CASES = {
     "t5": Case(t5_encoder, tokens=100),
     "whisper": Case(whisper_encoder, sound=(80, 3000)),
     "wav2vec2": Case(wav2vec2, sound=(16000,)),
-    "convnext": Case(seeded_convnext),
-    "mobilenet": Case(seeded_mobilenet),
+    "convnext": Case(functools.partial(seeded, "convnext", layer_scale_init_value=1.0)),
+    "mobilenet": Case(functools.partial(seeded, "mobilenet_v2")),
+    "swin": Case(functools.partial(seeded, "swin")),
+    "efficientnet": Case(functools.partial(seeded, "efficientnet", **EFFICIENTNET_B0)),
+    "regnet": Case(functools.partial(seeded, "regnet", depths=[1, 3, 6, 2])),
+    "segformer": Case(functools.partial(seeded, "segformer")),
+    "deberta": Case(functools.partial(seeded, "deberta-v2", **DEBERTA_V3_XSMALL), tokens=128),
 }
 
 

@@ -10,6 +10,7 @@ PARTS = ["models", "bfloat16", "first-result", "lengths", "generate"]
 NAMES = [
     *("minilm", "distilgpt2", "resnet50", "vit", "llama"),
     *("t5", "whisper", "wav2vec2", "convnext", "mobilenet"),
+    *("swin", "efficientnet", "regnet", "segformer", "deberta"),
 ]
 
 
