@@ -17,8 +17,9 @@ from safetensors.torch import load_file, save_file
 MEMORY_FACTOR = 1.3  # Of the weights and live activations together.
 # The file can't be loaded until transformers has registered the class of its outputs.
 IN_PYTHON = """
-import sys, torch, transformers.modeling_outputs
+import importlib, sys, torch
 from safetensors.torch import load_file
+importlib.import_module(sys.argv[4])
 torch.set_num_threads(int(sys.argv[3]))
 with torch.no_grad():
     torch.export.load(sys.argv[1]).module()(**load_file(sys.argv[2]))
@@ -64,8 +65,10 @@ def compare(name: str, folder: Path, options: Namespace) -> tuple[Row, Row, Row]
     run(*ours, "--output", saved)
     with torch.no_grad():
         outputs = [value for _, value in sorted(load_file(saved).items())]
-        check(name, outputs, model(**inputs).to_tuple())
-    python = [sys.executable, "-c", IN_PYTHON, path, given, options.threads]
+        expected = model(**inputs)
+    check(name, outputs, expected.to_tuple())
+    registrar = type(expected).__module__
+    python = [sys.executable, "-c", IN_PYTHON, path, given, options.threads, registrar]
     found = [(*run(*python), *run(*ours)) for _ in range(options.rounds)]
     python_ms, python_peak, our_ms, our_peak = map(median, zip(*found, strict=True))
     weights = sum(x.nbytes for x in (*model.parameters(), *model.buffers())) / 2**20
