@@ -52,6 +52,7 @@ def seeded(family: str, **settings: Any) -> Any:
     model = transformers.AutoModel.from_config(config).requires_grad_(False)
     norms = [layer for layer in model.modules() if isinstance(layer, torch.nn.BatchNorm2d)]
     for layer in norms:
+        layer.reset_parameters()
         layer.momentum = 1.0
     if norms:
         model.train()(torch.randn(2, 3, 224, 224))

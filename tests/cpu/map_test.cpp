@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 #include <sys/mman.h>
 
+#include <cmath>
 #include <numeric>
 
 #include "formula_case.hpp"
@@ -13,6 +14,12 @@ namespace {
 Builder conversion(tenon_dtype from, tenon_dtype to) {
   Builder program;
   program.output(to, program.load(from));
+  return program;
+}
+
+Builder cast(tenon_dtype from, tenon_dtype to) {
+  Builder program;
+  program.output(to, program.emit(TENON_OP_CAST, to, program.load(from)));
   return program;
 }
 
@@ -43,6 +50,35 @@ TEST(Map, ClaimedFunctionsAreAccurateAndHaveTheirSpecialValues) {
     }
   }
   EXPECT_EQ(claimed, 19);
+}
+
+TEST(Map, ConvertsInt64AroundEveryPowerOfTwoAndTie) {
+  std::vector<int64_t> integers;
+  std::vector<double> reals{NAN, INFINITY, -INFINITY};
+  for (int high = 0; high < 64; ++high) {
+    for (int low = 0; low <= high; ++low) {
+      for (const uint64_t near : {-1, 0, 1}) {
+        const uint64_t bits = (uint64_t{1} << high) + (uint64_t{1} << low) + near;
+        integers.insert(integers.end(), {static_cast<int64_t>(bits), static_cast<int64_t>(-bits)});
+      }
+      const double real = std::ldexp(1, high) - std::ldexp(1, low - 2);
+      reals.insert(reals.end(), {real, -real});
+    }
+  }
+  for (const tenon_dtype type : {TENON_FLOAT32, TENON_FLOAT64}) {
+    Case rounding = contiguous_case(cast(TENON_INT64, type), std::ssize(integers));
+    std::ranges::copy(integers, rounding.arrays[0].as<int64_t>().begin());
+    expect_engines_match_evaluator(rounding);
+
+    Case truncating = contiguous_case(cast(type, TENON_INT64), std::ssize(reals));
+    if (type == TENON_FLOAT32) {
+      std::ranges::transform(reals, truncating.arrays[0].as<float>().begin(),
+                             [](double real) { return static_cast<float>(real); });
+    } else {
+      std::ranges::copy(reals, truncating.arrays[0].as<double>().begin());
+    }
+    expect_engines_match_evaluator(truncating);
+  }
 }
 
 TEST(Map, WidensEveryHalfFloatAndRoundsAroundEach) {

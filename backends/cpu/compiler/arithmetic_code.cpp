@@ -28,17 +28,9 @@ bool is_integer_division(const Node& node) {
 }  // namespace
 
 // The interpreter's operation, for a node that the processor has no instructions for.
-Operation NodeCode::library_operation(const Node& node) const {
-  if (node.op > TENON_OP_NARROW && node.op < TENON_OP_END_OF_LOWERED)
-    return find_math(node.op, node.type);
-  if (is_integer_division(node) && node.varying &&
-      !registers_.converts(TENON_INT64, TENON_FLOAT64)) {
-    return find_arithmetic(node.op, node.type);
-  }
-  if (node.op == TENON_OP_CAST && !registers_.converts(node_at(node.a).type, node.type)) {
-    return find_cast(node_at(node.a).type, node.type);
-  }
-  return nullptr;
+Operation NodeCode::library_operation(const Node& node) {
+  const bool is_math = node.op > TENON_OP_NARROW && node.op < TENON_OP_END_OF_LOWERED;
+  return is_math ? find_math(node.op, node.type) : nullptr;
 }
 
 void NodeCode::call(Operation operation, Value value) {

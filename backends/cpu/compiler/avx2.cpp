@@ -1,4 +1,6 @@
 // AVX2 has no mask registers: a mask is a vector whose lanes have all bits set or all clear.
+#include <bit>
+
 #include "compiler/register_code.hpp"
 
 namespace tenon::cpu {
@@ -33,12 +35,15 @@ class Avx2Code final : public RegisterCode {
   }
 
   Virtual convert(tenon_dtype from, tenon_dtype to, Virtual a) override {
-    return from == TENON_INT64 ? join_masks(a, a) : RegisterCode::convert(from, to, a);
-  }
-
-  bool converts(tenon_dtype from, tenon_dtype to) const override {
-    return !(from == TENON_INT64 && plugin::is_float(to)) &&
-           !(to == TENON_INT64 && plugin::is_float(from));
+    if (from == TENON_INT64) {
+      if (to == TENON_INT32) return join_masks(a, a);
+      if (to == TENON_FLOAT64) return to_double(a);
+      return convert(TENON_FLOAT64, to, to_double(with_sticky_bit(a)));
+    }
+    if (to == TENON_INT64 && plugin::is_float(from)) {
+      return from_double(from == TENON_FLOAT64 ? a : convert(from, TENON_FLOAT64, a));
+    }
+    return RegisterCode::convert(from, to, a);
   }
 
   Virtual shift_down(Virtual a, int bytes) override {
@@ -125,6 +130,45 @@ class Avx2Code final : public RegisterCode {
   }
 
  private:
+  Virtual real(double value) { return as_.splat(std::bit_cast<int64_t>(value), true); }
+
+  // Each half of the integer becomes the low bits of a large double, so only their sum rounds.
+  Virtual to_double(Virtual a) {
+    const Virtual low = on_integers(TENON_OP_OR, true,
+                                    with_constant(TENON_OP_AND, true, a, UINT32_MAX), real(0x1p52));
+    const Virtual high = on_integers(TENON_OP_XOR, true, with_constant(TENON_OP_SHRU, true, a, 32),
+                                     real(0x1p84 + 0x1p63));
+    return on_floats(TENON_OP_ADD, true,
+                     on_floats(TENON_OP_SUB, true, high, real(0x1p84 + 0x1p63 + 0x1p52)), low);
+  }
+
+  // Folds the bits that a double would drop into one that it keeps, so a float rounds just once.
+  Virtual with_sticky_bit(Virtual a) {
+    constexpr int64_t kDropped = 0x7FF;
+    const Virtual carry =
+        with_constant(TENON_OP_ADD, true, with_constant(TENON_OP_AND, true, a, kDropped), kDropped);
+    const Virtual folded =
+        with_constant(TENON_OP_AND, true, on_integers(TENON_OP_OR, true, a, carry), ~kDropped);
+    const Virtual excess = with_constant(
+        TENON_OP_SHRU, true, with_constant(TENON_OP_ADD, true, a, int64_t{1} << 53), 54);
+    return blend(true, compare_integers(TENON_OP_EQ, true, excess, as_.splat(0, true)), a, folded);
+  }
+
+  // Truncates. As with AVX-512's instruction, what doesn't fit becomes the least integer.
+  Virtual from_double(Virtual a) {
+    const Virtual fits =
+        compare(TENON_OP_LT, TENON_FLOAT64, on_floats(TENON_OP_ABS, true, a, {}), real(0x1p63));
+    const Virtual whole = on_floats(TENON_OP_TRUNC, true, blend(true, fits, a, real(-0x1p63)), {});
+    const Virtual high =
+        on_floats(TENON_OP_FLOOR, true, on_floats(TENON_OP_MUL, true, whole, real(0x1p-32)), {});
+    const Virtual low = multiply_add(true, high, real(-0x1p32), whole);
+    const auto in_low_bits = [&](Virtual half) {
+      return on_floats(TENON_OP_ADD, true, half, real(0x1.8p52));
+    };
+    return on_integers(TENON_OP_OR, true, with_constant(TENON_OP_SHL, true, in_low_bits(high), 32),
+                       with_constant(TENON_OP_AND, true, in_low_bits(low), UINT32_MAX));
+  }
+
   Virtual multiply_wide(Virtual a, Virtual b) {
     const Virtual first = multiply_low_halves(with_constant(TENON_OP_SHRU, true, a, 32), b);
     const Virtual second = multiply_low_halves(with_constant(TENON_OP_SHRU, true, b, 32), a);

@@ -15,8 +15,6 @@ class Avx512Code final : public RegisterCode {
     return result;
   }
 
-  bool converts(tenon_dtype, tenon_dtype) const override { return true; }
-
   // The instruction overwrites an input. The newest is the likeliest not to be needed again.
   Virtual xor_three(Virtual a, Virtual b, Virtual c) override {
     if (as_.is_constant(a) || (!as_.is_constant(b) && b.id > a.id)) std::swap(a, b);

@@ -80,7 +80,7 @@ class NodeCode {
   void test_loop();
   void close_loop();
   void overwrite(Value carry, Value next);
-  Operation library_operation(const Node& node) const;
+  static Operation library_operation(const Node& node);
   void call(Operation operation, Value value);
   void emit_uniform(Value value);
   void set_scalar(Value value, Virtual scalar);

@@ -33,7 +33,6 @@ class RegisterCode {
 
   // Between widths, the 32-bit values fill half a register.
   virtual Virtual convert(tenon_dtype from, tenon_dtype to, Virtual a);
-  virtual bool converts(tenon_dtype from, tenon_dtype to) const = 0;
   // From and to elements of 1 or 2 bytes, packed from the start of the register.
   Virtual widen(tenon_dtype dtype, Virtual stored);
   Virtual narrow(tenon_dtype dtype, Virtual a);
