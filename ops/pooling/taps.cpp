@@ -20,7 +20,7 @@ int radius_of(int64_t filter) {
 }
 
 Expr clamped(const Expr& place, const Expr& size) {
-  return minimum(maximum(cast(place, DType::Int64), 0), size - 1);
+  return minimum(maximum(cast(place, size.type()), 0), size - 1);
 }
 
 Expr filter_weight(int64_t filter, const Expr& distance) {

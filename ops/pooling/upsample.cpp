@@ -48,16 +48,25 @@ bool has_shortcuts(const Tensor& self, Ints sizes) {
 }
 
 void take_nearest(const Tensor& result, const Tensor& self, const Resamplings& axes) {
+  // AVX2 converts 32-bit integers to floats and back several times faster.
+  const bool is_short = std::ranges::all_of(axes, [](const Resampling& axis) {
+    const auto to = static_cast<double>(axis.to);
+    return std::max({static_cast<double>(axis.from), to, to * axis.step}) < 0x1p30;
+  });
   Launch launch(result.sizes());
   launch.indexed_input(self, last_axes(self, axes.size()))
       .option(axes.ssize())
-      .option(axes[0].filter);
+      .option(axes[0].filter)
+      .option(is_short);
   for (int64_t n = 0; n < axes.ssize(); ++n) launch.coordinate(2 + n).parameter(axes[n].step);
   launch.output(result).map("upsample", [](Trace& t) {
+    const DType type = t.option(2) != 0 ? DType::Int32 : DType::Int64;
     Exprs indices;
     for (int axis = 0; axis < t.option(0); ++axis) {
-      indices.push_back(nearest_index(t.option(1), t.position(axis),
-                                      t.parameter(axis, DType::Float32), t.input_size(0, axis)));
+      const Expr index =
+          nearest_index(t.option(1), cast(t.position(axis), type),
+                        t.parameter(axis, DType::Float32), cast(t.input_size(0, axis), type));
+      indices.push_back(cast(index, DType::Int64));
     }
     t.output(0, t.input_at(0, indices, true));
   });

@@ -129,6 +129,19 @@ class Avx2Code final : public RegisterCode {
     return result;
   }
 
+  bool can_pick(int size) const override { return size == 4; }
+
+  Virtual pick(int, Virtual low, Virtual high, Virtual places, Virtual mask) override {
+    const auto permuted = [&](Virtual elements) {
+      const Virtual result = as_.fresh(Bank::vector);
+      as_.vpermd(as_.out<Ymm>(result), as_.in<Ymm>(places), as_.operand(elements));
+      return result;
+    };
+    const Virtual is_high = with_constant(TENON_OP_SHL, false, places, 28);
+    const Virtual from_low = permuted(low);
+    return on_masks(TENON_OP_AND, blend(false, is_high, permuted(high), from_low), mask);
+  }
+
  private:
   Virtual real(double value) { return as_.splat(std::bit_cast<int64_t>(value), true); }
 

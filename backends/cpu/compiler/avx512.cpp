@@ -151,7 +151,7 @@ class Avx512Code final : public RegisterCode {
     return result;
   }
 
-  bool can_pick() const override { return true; }
+  bool can_pick(int size) const override { return size > 1; }
 
   Virtual pick(int size, Virtual low, Virtual high, Virtual places, Virtual mask) override {
     const Virtual result = size == 2 ? truncate(size, places) : as_.copy(places);

@@ -56,7 +56,7 @@ class MemoryCode {
     return size_ == 8 && place.extent > as_.vector_bytes();
   }
   Pack gather_from_words(Virtual base, Pack offsets, Virtual mask);
-  bool can_pick() const { return registers_.can_pick() && size_ > 1; }
+  bool can_pick() const { return registers_.can_pick(size_); }
   Pack pick_or_gather(Virtual base, Pack offsets, Virtual mask, bool are_even);
   Virtual pick_from_window(Virtual base, Pack offsets, Virtual centre, Virtual mask, Label& far);
   Pack load_reversed(Virtual address, Virtual mask);

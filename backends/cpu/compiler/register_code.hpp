@@ -70,14 +70,11 @@ class RegisterCode {
   // Elements of 4 or 8 bytes, at INT64 `offsets` from the address in `base`.
   virtual Virtual gather(int size, Virtual base, Virtual offsets, Virtual mask) = 0;
 
-  // Whether it has the rest, which are for elements of 2 bytes or more.
-  virtual bool can_pick() const { return false; }
+  // Whether it has the rest for elements of this size.
+  virtual bool can_pick(int size) const = 0;
   // Elements from two packs of them, by the low bits of INT32 `places`; or for 8 bytes, from two
   // registers by INT64 ones. Zero outside the mask.
-  virtual Virtual pick(int /*size*/, Virtual /*low*/, Virtual /*high*/, Virtual /*places*/,
-                       Virtual /*mask*/) {
-    return {};
-  }
+  virtual Virtual pick(int size, Virtual low, Virtual high, Virtual places, Virtual mask) = 0;
   // Elements of 2 bytes, to every other place.
   virtual void store_every_other(const Place& /*place*/, Virtual /*elements*/, Virtual /*mask*/) {}
 

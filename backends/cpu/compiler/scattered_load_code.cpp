@@ -137,14 +137,14 @@ Pack MemoryCode::load_reversed(Virtual address, Virtual mask) {
     const bool wide = size == 8;
     const Virtual numbers = wide ? as_.lane_numbers(false) : as_.narrow_lane_numbers();
     const Virtual places =
-        registers_.on_integers(TENON_OP_XOR, wide, numbers, as_.splat(kPack - 1, wide));
+        registers_.on_integers(TENON_OP_XOR, wide, numbers, as_.splat(as_.lanes() - 1, wide));
     return registers_.pick(size, elements, elements, places, or_all({}));
   };
   if (mask) {
     const Pack flags = packs_.cast(TENON_BOOL, TENON_INT32, Pack(mask));
     mask = packs_.cast(TENON_INT32, TENON_BOOL, Pack(reversed(4, flags.low))).low;
   }
-  const Pack run = load({.base = address, .displacement = (1 - kPack) * size_}, mask);
+  const Pack run = load({.base = address, .displacement = (1 - as_.lanes()) * size_}, mask);
   const Virtual low = reversed(size_, run.high);
   return {low, size_ == 8 ? reversed(size_, run.low) : low};
 }
@@ -183,7 +183,7 @@ Pack MemoryCode::load_spaced(Virtual address, Virtual step, Virtual mask, Pack r
                   packs_.compute(TENON_OP_MUL, TENON_INT64, packs_.lane_numbers(), in_lanes(step)),
                   mask);
   };
-  if (!can_pick() || size_ == 8) return gathered();
+  if (!can_pick() || size_ == 8 || as_.lanes() < kPack) return gathered();
   Label far, done;
   const Virtual biased = address_of({.base = step, .displacement = kLongestPickedStride * size_});
   as_.cmp(as_.operand(biased), 2 * kLongestPickedStride * size_);
