@@ -107,10 +107,11 @@ CASES = {
     "wav2vec2": Case(wav2vec2, sound=(16000,)),
     "convnext": Case(functools.partial(seeded, "convnext", layer_scale_init_value=1.0)),
     "mobilenet": Case(functools.partial(seeded, "mobilenet_v2")),
+    "regnet": Case(functools.partial(seeded, "regnet", depths=[1, 3, 6, 2])),
     "swin": Case(functools.partial(seeded, "swin")),
     "efficientnet": Case(functools.partial(seeded, "efficientnet", **EFFICIENTNET_B0)),
-    "regnet": Case(functools.partial(seeded, "regnet", depths=[1, 3, 6, 2])),
     "segformer": Case(functools.partial(seeded, "segformer")),
+    "poolformer": Case(functools.partial(seeded, "poolformer", layer_scale_init_value=1.0)),
     "deberta": Case(functools.partial(seeded, "deberta-v2", **DEBERTA_V3_XSMALL), tokens=128),
 }
 

@@ -9,8 +9,8 @@ from report import Table
 PARTS = ["models", "bfloat16", "first-result", "lengths", "generate"]
 NAMES = [
     *("minilm", "distilgpt2", "resnet50", "vit", "llama"),
-    *("t5", "whisper", "wav2vec2", "convnext", "mobilenet"),
-    *("swin", "efficientnet", "regnet", "segformer", "deberta"),
+    *("t5", "whisper", "wav2vec2", "convnext", "mobilenet", "regnet"),
+    *("swin", "efficientnet", "segformer", "poolformer", "deberta"),
 ]
 
 
