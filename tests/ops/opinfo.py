@@ -5,6 +5,7 @@ import functools
 import random
 import re
 
+import numpy as np
 import torch
 from interception import calls_of
 from outcome import map_tensors, tensors_in
@@ -36,6 +37,13 @@ OTHER_DTYPES = (
 )
 
 
+def seed_everything():
+    """OpInfo draws from all three generators."""
+    torch.manual_seed(0)
+    random.seed(0)
+    np.random.seed(0)
+
+
 class Sampler:
     """`share` scales how many samples are taken; None takes them all, in every dtype."""
 
@@ -62,7 +70,7 @@ class Sampler:
     def samples(self, dtype, requires_grad):
         foreach = isinstance(self.entry, database.ForeachFuncInfo)
         options = {"num_input_tensors": [3]} if foreach else {}
-        torch.manual_seed(0)
+        seed_everything()
         # `sample_inputs` would search the stack for a unittest case, which is slow.
         samples = list(
             self.entry.sample_inputs_func(self.entry, "cpu", dtype, requires_grad, **options)
@@ -86,6 +94,7 @@ class Sampler:
                 count = self.OTHER_BACKWARDS if i else self.FLOAT32_BACKWARDS
                 yield from self.backward_calls(self.some(samples, count))
         if self.entry.error_inputs_func:
+            seed_everything()
             errors = self.entry.error_inputs_func(self.entry, "cpu")
             for error in self.some(errors, self.FLOAT32_SAMPLES):
                 yield from whole_calls(self.entry.op, error.sample_input)

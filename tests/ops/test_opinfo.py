@@ -4,6 +4,7 @@ import collections
 import warnings
 
 import pytest
+import torch
 from gradients import GradientCheck, is_checked
 from opinfo import ENTRIES, Sampler
 from outcome import signature
@@ -41,3 +42,11 @@ def test_derivatives(name, device, request):
             if is_checked(schema.operator):
                 problem = GradientCheck(schema, call.arguments, device).problem()
                 assert problem is None, f"{call}: {problem}"
+
+
+def test_samples_are_the_same_each_time():
+    def drawn():
+        samples = Sampler("nn_functional_poisson_nll_loss", None).samples(torch.float32, False)
+        return [(sample.input.tolist(), sample.kwargs) for sample in samples]
+
+    assert drawn() == drawn()
