@@ -5,7 +5,6 @@ import functools
 import random
 import re
 
-import numpy as np
 import torch
 from interception import calls_of
 from outcome import map_tensors, tensors_in
@@ -14,6 +13,7 @@ from torch.utils._python_dispatch import _disable_current_modes
 # The import forbids assignment to `torch.backends`' flags, for the rest of the process.
 with torch.backends.__allow_nonbracketed_mutation():
     from torch.testing._internal import common_methods_invocations as database
+    from torch.testing._internal.common_utils import set_rng_seed
 
 FOREACH = [
     entry
@@ -35,13 +35,6 @@ OTHER_DTYPES = (
     (torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8, torch.bool),
     (torch.complex64, torch.complex128),
 )
-
-
-def seed_everything():
-    """OpInfo draws from all three generators."""
-    torch.manual_seed(0)
-    random.seed(0)
-    np.random.seed(0)
 
 
 class Sampler:
@@ -70,7 +63,7 @@ class Sampler:
     def samples(self, dtype, requires_grad):
         foreach = isinstance(self.entry, database.ForeachFuncInfo)
         options = {"num_input_tensors": [3]} if foreach else {}
-        seed_everything()
+        set_rng_seed(0)
         # `sample_inputs` would search the stack for a unittest case, which is slow.
         samples = list(
             self.entry.sample_inputs_func(self.entry, "cpu", dtype, requires_grad, **options)
@@ -94,7 +87,7 @@ class Sampler:
                 count = self.OTHER_BACKWARDS if i else self.FLOAT32_BACKWARDS
                 yield from self.backward_calls(self.some(samples, count))
         if self.entry.error_inputs_func:
-            seed_everything()
+            set_rng_seed(0)
             errors = self.entry.error_inputs_func(self.entry, "cpu")
             for error in self.some(errors, self.FLOAT32_SAMPLES):
                 yield from whole_calls(self.entry.op, error.sample_input)
